@@ -1,0 +1,1 @@
+//! The design rules that a lab must keep.

@@ -1,0 +1,1 @@
+//! Clients for the programs and APIs that a lab is built with.

@@ -1,0 +1,1 @@
+//! Runs a graph of steps that observe, then act.

@@ -1,0 +1,1 @@
+//! Checks for hand-written Harvester manifests and install configs.

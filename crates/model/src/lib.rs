@@ -1,0 +1,1 @@
+//! The lab file and the lock file as resolved, typed values.

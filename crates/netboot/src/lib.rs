@@ -1,0 +1,1 @@
+//! The boot server: DHCP, proxy DHCP, TFTP and HTTP.

@@ -1,0 +1,1 @@
+//! A lab as a graph of steps.

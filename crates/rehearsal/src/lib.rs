@@ -1,0 +1,1 @@
+//! A practice lab in private network namespaces.

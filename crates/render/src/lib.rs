@@ -1,0 +1,1 @@
+//! A lab as the files of its repository.

@@ -1,0 +1,1 @@
+//! YAML with source positions, and diagnostics that point into it.

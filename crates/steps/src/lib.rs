@@ -1,0 +1,1 @@
+//! What each step of a plan observes and does.
