@@ -1,1 +1,15 @@
 //! The lab file and the lock file as resolved, typed values.
+//!
+//! [`read`] turns text into a [`Lab`] in which every name refers to something and every default is
+//! filled in. Whether the design is sound is for the rules to say.
+
+mod lab;
+mod lock;
+mod read;
+mod value;
+
+pub use lab::*;
+pub use lock::{HarvesterFacts, ImageFacts, Install, Lock, LockError, System};
+pub use read::{Item, Named, Ref, read, schema};
+pub use seedbed_source::{At, Span};
+pub use value::*;

@@ -1,0 +1,162 @@
+//! `lab.lock`: what was allocated, downloaded, installed and learned.
+
+mod allocate;
+
+use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Mac;
+
+const FORMAT_VERSION: u32 = 1;
+const HEADER: &str = "\
+# Written by Seedbed. Commit it: it keeps addresses stable and installed machines from being erased.
+";
+
+/// What the lab file leaves open, once it has been settled.
+///
+/// Unknown keys are refused, because writing the file back would lose them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Lock {
+    version: u32,
+    /// Addresses by owner. See [`Lock::allocate`].
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    addresses: BTreeMap<String, Ipv4Addr>,
+    /// MAC addresses by owner.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    macs: BTreeMap<String, Mac>,
+    /// The public half of the lab's own SSH key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ssh_key: Option<String>,
+    /// The SHA-256 hash of each download, by its address.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub downloads: BTreeMap<String, String>,
+    /// The SHA-256 hash of each BMC's certificate when it was first seen, by machine.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub bmc_certificates: BTreeMap<String, String>,
+    /// Finished installs, by machine.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub installs: BTreeMap<String, Install>,
+    /// The node that each cluster's etcd was bootstrapped on, by cluster.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub bootstraps: BTreeMap<String, String>,
+    /// What only a live Harvester can say.
+    #[serde(default, skip_serializing_if = "HarvesterFacts::is_empty")]
+    pub harvester: HarvesterFacts,
+}
+
+/// A finished install.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Install {
+    pub system: System,
+    pub version: String,
+    /// The boot NIC, by which the machine is still known if the lab file renames it.
+    pub mac: Mac,
+}
+
+/// An operating system that Seedbed installs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum System {
+    Talos,
+    Harvester,
+}
+
+impl std::fmt::Display for System {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(match self {
+            Self::Talos => "Talos",
+            Self::Harvester => "Harvester",
+        })
+    }
+}
+
+/// Facts learned from the live Harvester cluster.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct HarvesterFacts {
+    /// Imported images, by name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub images: BTreeMap<String, ImageFacts>,
+}
+
+impl HarvesterFacts {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+/// What Harvester said about an image once it was imported.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ImageFacts {
+    /// Harvester names it after the image's UID.
+    pub storage_class: String,
+    /// The bytes that a disk needs to hold it.
+    pub virtual_size: u64,
+}
+
+/// Why `lab.lock` cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub enum LockError {
+    #[error("lab.lock is damaged; restore it from git: {0}")]
+    Damaged(String),
+    #[error(
+        "lab.lock has version {0}, and this Seedbed reads version {FORMAT_VERSION}; install a newer one"
+    )]
+    Newer(u32),
+    #[error(
+        "network `{network}` has no free address left for {owner}; widen its subnet or shrink its pools"
+    )]
+    NoAddress { network: String, owner: String },
+}
+
+impl Default for Lock {
+    fn default() -> Self {
+        Self {
+            version: FORMAT_VERSION,
+            addresses: BTreeMap::new(),
+            macs: BTreeMap::new(),
+            ssh_key: None,
+            downloads: BTreeMap::new(),
+            bmc_certificates: BTreeMap::new(),
+            installs: BTreeMap::new(),
+            bootstraps: BTreeMap::new(),
+            harvester: HarvesterFacts::default(),
+        }
+    }
+}
+
+impl Lock {
+    pub fn parse(text: &str) -> Result<Self, LockError> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        let damaged = |error: serde_saphyr::Error| LockError::Damaged(error.to_string());
+        match serde_saphyr::from_str::<Versioned>(text).map_err(damaged)?.version {
+            ..=FORMAT_VERSION => serde_saphyr::from_str(text).map_err(damaged),
+            newer => Err(LockError::Newer(newer)),
+        }
+    }
+
+    pub fn to_text(&self) -> String {
+        let body = serde_saphyr::to_string(self).expect("a lock holds only text and numbers");
+        format!("{HEADER}{body}")
+    }
+
+    /// The same allocations, with nothing that came from a download or a live lab.
+    pub fn allocations_only(&self) -> Self {
+        Self { addresses: self.addresses.clone(), macs: self.macs.clone(), ..Self::default() }
+    }
+
+    /// The install on a machine, under its present name or any earlier one.
+    pub fn install_on(&self, machine: &crate::Item<crate::Machine>) -> Option<&Install> {
+        let has = |mac| machine.nics.iter().any(|nic| *nic.mac == mac);
+        let by_mac = || self.installs.values().find(|install| has(install.mac));
+        self.installs.get(machine.name.as_str()).or_else(by_mac)
+    }
+}
