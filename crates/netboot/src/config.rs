@@ -1,11 +1,13 @@
 //! What the server is told when it starts.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
 
 use ipnet::Ipv4Net;
 use seedbed_model::Mac;
+
+use crate::urls::is_plain_name;
 
 /// Everything that the server knows before any machine is armed.
 #[derive(Clone, Debug)]
@@ -24,6 +26,42 @@ pub struct Config {
     /// A file in it with a loader's [name](Loader::file_name) replaces that loader. A machine with
     /// no boot order runs `<machine>.ipxe` from it, or else `boot.ipxe`.
     pub files: Option<PathBuf>,
+}
+
+impl Config {
+    /// Names the first setting with which the server would give a wrong answer.
+    pub(crate) fn check(&self) -> Result<(), String> {
+        if self.http_port == 0 {
+            return Err("the HTTP port is 0".into());
+        }
+        let (mut names, mut macs, mut addresses) = (HashSet::new(), HashMap::new(), HashMap::new());
+        for Machine { name, mac, address, .. } in &self.machines {
+            // It becomes a host name, and part of a URL that must fit DHCP's 128-byte file field.
+            if !is_plain_name(name, 63) {
+                return Err(format!(
+                    "the name {name:?} is not up to 63 letters, digits, `.`, `-` and `_`"
+                ));
+            }
+            if !names.insert(name) {
+                return Err(format!("two machines are named {name}"));
+            }
+            if let Some(other) = macs.insert(mac, name) {
+                return Err(format!("{other} and {name} both have the MAC {mac}"));
+            }
+            let Some(address) = address else { continue };
+            if *address == self.address {
+                return Err(format!("{name} is given this host's own address {address}"));
+            }
+            if let Some(other) = addresses.insert(address, name) {
+                return Err(format!("{other} and {name} are both given {address}"));
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn subnet_of(&self, address: Ipv4Addr) -> Option<&Subnet> {
+        self.subnets.iter().find(|subnet| subnet.cidr.contains(&address))
+    }
 }
 
 /// Who hands out addresses.

@@ -54,9 +54,9 @@ pub enum What {
     Aborted { name: String, sent: u64, why: String },
     /// It called a report endpoint. [`Armed::report`](crate::Armed::report) has the body.
     Reported { endpoint: String },
-    /// A TFTP or HTTP request was answered with an error.
+    /// A request was answered with an error.
     Refused { why: String },
-    /// A packet got no answer, or its request for an address was turned down.
+    /// A packet got no answer, and why.
     Unanswered { why: String },
     /// The reader of [`Events`] fell behind by this many.
     Missed { events: u64 },
@@ -83,7 +83,7 @@ impl fmt::Display for What {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::AskedForAddress { client, offered: None } => {
-                write!(f, "asked for an address ({client})")
+                write!(f, "asked for an address ({client}), which is left to the other DHCP server")
             }
             Self::AskedForAddress { client, offered: Some(address) } => {
                 write!(f, "asked for an address ({client}) and was offered {address}")

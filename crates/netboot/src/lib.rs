@@ -3,15 +3,27 @@
 //! [`Server::start`] takes a [`Config`] and answers until it is dropped. [`Server::arm`] serves one
 //! machine a [`Payload`] at unguessable [`Urls`], and [`Armed::offer`] makes its next network boot
 //! run a [`BootOrder`]. Every other boot goes on to the machine's disk.
+//!
+//! The server runs on plain threads with blocking sockets: one for each port and one for each
+//! transfer. A slow disk then holds up only the transfer that reads it, files go out by `sendfile`,
+//! and a lock-step TFTP transfer pays for no scheduler but the kernel's.
 
 mod armed;
 mod config;
+mod dhcp;
+mod download;
 mod error;
 mod event;
+mod files;
 mod host;
+mod http;
 mod script;
 mod server;
+mod sockets;
+mod state;
+mod tftp;
 mod urls;
+mod workers;
 
 pub use armed::{Armed, Payload};
 pub use config::{Config, Drivers, Loader, Machine, Mode, Subnet};

@@ -1,33 +1,83 @@
 //! The running server.
 
-use crate::{ArmError, Armed, Config, Events, Mode, Payload, StartError, Token};
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+
+use crate::sockets::{self, Interface};
+use crate::state::State;
+use crate::workers::Workers;
+use crate::{ArmError, Armed, Config, Events, Mode, Payload, StartError, Token, dhcp, http, tftp};
 
 /// A running boot server, on threads of its own. Dropping it stops it and frees its ports.
-pub struct Server {}
+pub struct Server {
+    state: Arc<State>,
+    listeners: Arc<Workers>,
+    tftp_transfers: Arc<Workers>,
+    http_connections: Arc<Workers>,
+}
 
 impl Server {
     /// Binds every port and starts to answer. It does not block, and needs no async runtime.
-    pub fn start(_config: Config) -> Result<Self, StartError> {
-        todo!()
+    pub fn start(config: Config) -> Result<Self, StartError> {
+        config.check().map_err(StartError::Config)?;
+        let interface = Interface::holding(config.address)?;
+        let http_port = sockets::Port::tcp("HTTP", config.http_port);
+        let state = Arc::new(State::new(config)?);
+
+        // Every port is bound before any is read, so a start that fails has answered nobody.
+        let dhcp_socket = interface.udp(Ipv4Addr::UNSPECIFIED, sockets::DHCP)?;
+        let proxy_socket = interface.udp(interface.address, sockets::PROXY_DHCP)?;
+        let tftp_socket = interface.udp(interface.address, sockets::TFTP)?;
+        let http_listener = interface.tcp(http_port)?;
+
+        let server = Self {
+            state,
+            listeners: Workers::new(),
+            tftp_transfers: Workers::new(),
+            http_connections: Workers::new(),
+        };
+        let (listeners, own) = (&server.listeners, interface.address);
+        for (socket, port) in [(dhcp_socket, sockets::DHCP), (proxy_socket, sockets::PROXY_DHCP)] {
+            let state = server.state.clone();
+            listeners
+                .spawn(own, socket, move |socket| dhcp::listen(socket, port.number, &state))
+                .map_err(|error| port.error(error))?;
+        }
+        let (state, transfers) = (server.state.clone(), server.tftp_transfers.clone());
+        listeners
+            .spawn(own, tftp_socket, move |socket| {
+                tftp::listen(socket, &interface, &state, &transfers);
+            })
+            .map_err(|error| sockets::TFTP.error(error))?;
+        let (state, connections) = (server.state.clone(), server.http_connections.clone());
+        listeners
+            .spawn(own, http_listener, move |listener| http::listen(listener, &state, &connections))
+            .map_err(|error| http_port.error(error))?;
+        Ok(server)
     }
 
     /// Serves `payload` under `token` until the result is dropped. No boot order is offered yet.
-    pub fn arm(
-        &self,
-        _machine: &str,
-        _token: &Token,
-        _payload: Payload,
-    ) -> Result<Armed, ArmError> {
-        todo!()
+    pub fn arm(&self, machine: &str, token: &Token, payload: Payload) -> Result<Armed, ArmError> {
+        Armed::new(&self.state, machine, token, payload)
     }
 
     /// Changes who hands out addresses, as when a router takes over. Armed machines stay armed.
-    pub fn set_mode(&self, _mode: Mode) {
-        todo!()
+    pub fn set_mode(&self, mode: Mode) {
+        self.state.set_mode(mode);
     }
 
     /// Every event from now on.
     pub fn events(&self) -> Events {
-        todo!()
+        self.state.events()
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.state.stop();
+        // Listeners go first, since they start the others.
+        for workers in [&self.listeners, &self.tftp_transfers, &self.http_connections] {
+            workers.stop();
+        }
     }
 }

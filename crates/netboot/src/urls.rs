@@ -43,10 +43,22 @@ impl Token {
             Err(ArmError::BadToken)
         }
     }
+
+    /// `text` with this token blanked out.
+    pub(crate) fn redact(&self, text: &str) -> String {
+        text.replace(&self.0, "<token>")
+    }
 }
 
 impl fmt::Debug for Token {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Token(..)")
     }
+}
+
+/// Whether a name can stand as it is in a URL, a file name, an iPXE script and a kernel argument.
+pub(crate) fn is_plain_name(name: &str, longest: usize) -> bool {
+    name.len() <= longest
+        && name.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte))
 }

@@ -1,0 +1,102 @@
+//! DHCP on port 67 and proxy DHCP on port 4011: the sockets around [`answer`].
+
+mod answer;
+mod client;
+mod packet;
+#[cfg(test)]
+mod tests;
+
+use std::io::{self, IoSlice};
+use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
+use std::os::fd::AsRawFd;
+
+use nix::libc::{in_addr, in_pktinfo};
+use nix::sys::socket::{ControlMessage, MsgFlags, SockaddrIn, sendmsg};
+use seedbed_model::Mac;
+
+use self::answer::{Intent, Knowledge, Reply, answer};
+use crate::state::{Sender, State};
+use crate::{Config, Loader, Machine, Mode, What};
+
+/// Answers what arrives on `socket` until the server stops.
+pub(crate) fn listen(socket: &UdpSocket, port: u16, state: &State) {
+    let mut buffer = [0; 4096];
+    while !state.is_stopped() {
+        let Ok((length, SocketAddr::V4(from))) = socket.recv_from(&mut buffer) else { continue };
+        let outcome = answer(&buffer[..length], from, port, state);
+        let sender = outcome.mac.map_or(Sender::Address(*from.ip()), Sender::Mac);
+        // Told before the reply goes, so that nothing which follows from it is told first.
+        for what in outcome.events {
+            match (&what, outcome.mac) {
+                (What::AskedForAddress { offered, .. }, Some(mac)) => {
+                    state.set_address(mac, *offered);
+                }
+                (What::TookAddress { address }, Some(mac)) => {
+                    state.set_address(mac, Some(*address));
+                }
+                _ => {}
+            }
+            state.emit(&sender, what);
+        }
+        if let Some(reply) = outcome.reply
+            && let Err(error) = send(socket, state.config.address, &reply)
+        {
+            let why = format!("the reply could not be sent to {}: {error}", reply.to.ip());
+            state.emit(&sender, What::Unanswered { why });
+        }
+    }
+}
+
+/// Sends from the boot address, which need not be the interface's first. It never waits: replies
+/// queued for a relay that is gone must not hold up everyone else's.
+fn send(socket: &UdpSocket, from: Ipv4Addr, reply: &Reply) -> io::Result<()> {
+    let source = in_pktinfo {
+        ipi_ifindex: 0,
+        ipi_spec_dst: in_addr { s_addr: u32::from_ne_bytes(from.octets()) },
+        ipi_addr: in_addr { s_addr: 0 },
+    };
+    sendmsg(
+        socket.as_raw_fd(),
+        &[IoSlice::new(&reply.bytes)],
+        &[ControlMessage::Ipv4PacketInfo(&source)],
+        MsgFlags::MSG_DONTWAIT,
+        Some(&SockaddrIn::from(reply.to)),
+    )?;
+    Ok(())
+}
+
+impl Knowledge for State {
+    fn config(&self) -> &Config {
+        &self.config
+    }
+
+    fn mode(&self) -> Mode {
+        self.mode()
+    }
+
+    fn machine(&self, mac: Mac) -> Option<&Machine> {
+        self.machine(mac)
+    }
+
+    fn intent(&self, machine: &Machine) -> Intent {
+        let arming = self.arming_of(machine.mac);
+        if let Some(arming) = arming.as_ref().filter(|arming| arming.script().is_some()) {
+            Intent::Run(format!("/script/{}/{}", machine.mac, arming.ticket))
+        } else if self.files.has_folder() {
+            // Under `/files/`, so that the script can name its neighbours by relative URLs.
+            let scripts = [format!("{}.ipxe", machine.name), "boot.ipxe".to_owned()];
+            Intent::Run(match scripts.iter().find(|name| self.files.open(name).is_ok()) {
+                Some(name) => format!("/files/{name}"),
+                None => format!("/script/{}/disk", machine.mac),
+            })
+        } else if arming.is_some() {
+            Intent::Disk
+        } else {
+            Intent::None
+        }
+    }
+
+    fn has_loader(&self, loader: Loader) -> bool {
+        self.files.open(loader.file_name()).is_ok()
+    }
+}
