@@ -1,8 +1,36 @@
 //! A practice lab: the user's own lab file, run against stand-ins in private network namespaces.
+//!
+//! [`site`] is the only module that reads the lab, and takes from it only what a visitor to the
+//! room could see. Every stand-in acts on what reaches it over the wire, as upstream's source says
+//! the real thing does, and shares no code with the clients that it answers.
+
+mod argocd;
+mod folder;
+mod harvester;
+mod internet;
+mod json;
+mod kubernetes;
+mod machine;
+mod net;
+mod pki;
+mod record;
+mod router;
+mod sandbox;
+mod session;
+mod site;
+mod summary;
+mod supplies;
+mod talos;
+#[cfg(test)]
+mod tests;
+mod workstation;
+mod world;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
+
+use anyhow::Context;
 
 /// What to rehearse, and what to leave behind.
 #[derive(Debug, Clone)]
@@ -20,6 +48,19 @@ pub struct Options {
 }
 
 /// Runs a rehearsal. The caller must still have a single thread.
-pub fn rehearse(_lab: &seedbed_model::Lab, _options: &Options) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("the practice lab is not built yet")
+pub fn rehearse(lab: &seedbed_model::Lab, options: &Options) -> anyhow::Result<ExitCode> {
+    let site = site::Site::new(lab)?;
+    let options = Options {
+        folder: options.folder.canonicalize().context("cannot open the lab folder")?,
+        report: options.report.as_deref().map(folder::check_report).transpose()?,
+        keep: options.keep.as_deref().map(folder::claim).transpose()?,
+        ..options.clone()
+    };
+    let supplies = supplies::Supplies::gather()?;
+
+    let mut visible = supplies.paths();
+    visible.extend([&options.keep, &options.report].into_iter().flatten().cloned());
+    visible.push(options.folder.clone());
+    let status = sandbox::run(&visible, |scratch| session::run(site, supplies, &options, scratch))?;
+    Ok(status.into())
 }

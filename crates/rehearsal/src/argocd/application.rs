@@ -1,0 +1,300 @@
+//! One Application's loop: refresh, decide whether to sync, and write the status.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow};
+use serde_json::{Value, json};
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+
+use super::compare::{Resource, State, compare, overall_health};
+use super::destination::{Connection, Destination};
+use super::source::{self, Manifests};
+use super::sync::{Operation, Target, now};
+use super::{APPLICATIONS, Argo, PROJECTS, project};
+use crate::json::Lenient;
+use crate::kubernetes::{Api, Refusal, path_in};
+
+const REFRESH: &str = "argocd.argoproj.io/refresh";
+/// How often git is asked without a refresh. Upstream takes two to three minutes.
+const POLL: Duration = Duration::from_secs(15);
+/// Upstream watches the destination; this looks again, sooner while something is under way.
+const BUSY: Duration = Duration::from_millis(400);
+const IDLE: Duration = Duration::from_secs(2);
+
+pub(super) async fn run(argo: Arc<Argo>, name: String, mut changed: watch::Receiver<()>) {
+    let path = path_in(APPLICATIONS, &argo.namespace, &name);
+    let mut worker =
+        Worker { argo, name, fetched: None, client: None, operation: None, ended: Value::Null };
+    loop {
+        let is_settled = worker.step(&path).await.unwrap_or_else(|error| {
+            // A conflict means that somebody wrote while we worked.
+            if Refusal::code_of(&error) != Some(409) {
+                worker.say(&format!("{error:#}"));
+            }
+            false
+        });
+        sleep(Duration::from_millis(100)).await;
+        let _ = timeout(if is_settled { IDLE } else { BUSY }, changed.changed()).await;
+    }
+}
+
+struct Worker {
+    argo: Arc<Argo>,
+    name: String,
+    fetched: Option<Fetched>,
+    client: Option<(Destination, Api)>,
+    operation: Option<Operation>,
+    /// The state of the last operation that ended, in case writing it was refused.
+    ended: Value,
+}
+
+struct Fetched {
+    /// The source and the credential.
+    from: [Value; 2],
+    at: Instant,
+    outcome: Result<Manifests, String>,
+}
+
+/// An entry of `status.conditions`: its type and message.
+struct Condition(&'static str, anyhow::Error);
+
+impl Worker {
+    /// Returns whether nothing is under way.
+    async fn step(&mut self, path: &str) -> Result<bool> {
+        let Some(seen) = self.argo.api.get(path).await? else { return Ok(true) };
+        let mut application = seen.clone();
+        if let Some(Value::Object(annotations)) = application.pointer_mut("/metadata/annotations")
+            && annotations.remove(REFRESH).is_some()
+        {
+            self.fetched = None;
+        }
+        let mut status = json!({
+            "sync": {"status": "Unknown"},
+            "health": {"status": "Unknown"},
+            "resources": seen.items("/status/resources"),
+            "controllerNamespace": self.argo.namespace,
+            "reconciledAt": seen.at("/status/reconciledAt"),
+        });
+        if self.ended.is_null() && seen.text("/status/operationState/phase") != "Running" {
+            self.ended = seen.at("/status/operationState").clone();
+        }
+        if let Err(Condition(kind, cause)) = self.reconcile(&seen, &mut status).await {
+            let message = format!("{cause:#}");
+            self.say(&format!("{kind}: {message}"));
+            let known = seen.items("/status/conditions").iter().find(|it| it["message"] == message);
+            status["conditions"] = json!([known.cloned().unwrap_or(
+                json!({"type": kind, "message": message, "lastTransitionTime": now()})
+            )]);
+        }
+        status["operationState"] =
+            self.operation.as_ref().map_or(&self.ended, |it| &it.state).clone();
+        if let (Some(status), Some(application)) =
+            (status.as_object_mut(), application.as_object_mut())
+        {
+            status.retain(|_, value| !value.is_null());
+            application.remove("operation");
+        }
+        let (sync, health) =
+            (status.text("/sync/status").to_owned(), status.text("/health/status").to_owned());
+        self.say(&format!("{sync}, {health} {:.7}", status.text("/sync/revision")));
+        application["status"] = status;
+        if application != seen {
+            application["status"]["reconciledAt"] = now();
+            self.argo
+                .api
+                .replace(
+                    &format!("{path}?fieldManager=argocd-application-controller"),
+                    &application,
+                )
+                .await?;
+        }
+        Ok(self.operation.is_none() && health != "Progressing")
+    }
+
+    async fn reconcile(
+        &mut self,
+        application: &Value,
+        status: &mut Value,
+    ) -> Result<(), Condition> {
+        let (project, destination) =
+            self.validate(application).await.map_err(|it| Condition("InvalidSpecError", it))?;
+        let failed = |cause: anyhow::Error| {
+            Condition("ComparisonError", cause.context("Failed to load target state"))
+        };
+        let source = application.at("/spec/source");
+        status["sync"]["comparedTo"] =
+            json!({"source": source, "destination": application.at("/spec/destination")});
+        let mut cluster = self.connect(&destination).await.map_err(failed)?;
+        let manifests = self.fetch(application).await.map_err(|cause| {
+            // With nothing to look at, upstream finds nothing unhealthy.
+            status["health"]["status"] = "Healthy".into();
+            failed(cause)
+        })?;
+        let settings = self.argo.settings("argocd-cm").await.map_err(failed)?;
+        let parameters = self.argo.settings("argocd-cmd-params-cm").await.map_err(failed)?;
+        let resources = compare(&mut cluster, application, &manifests.objects, &settings)
+            .await
+            .map_err(failed)?;
+
+        let shows_health = parameters["controller.resource.health.persist"] == "true";
+        let is_synced = resources.iter().all(|resource| resource.state == State::Synced);
+        status["sync"]["status"] = if is_synced { "Synced" } else { "OutOfSync" }.into();
+        status["sync"]["revision"] = manifests.revision.as_str().into();
+        status["health"]["status"] = overall_health(&resources).into();
+        status["resources"] =
+            resources.iter().map(|resource| resource.entry(shows_health)).collect();
+        status["resourceHealthSource"] = (!shows_health).then_some("appTree").into();
+        status["sourceType"] = "Directory".into();
+
+        if self.operation.is_none() {
+            let request = self
+                .wanted_sync(application, &manifests.revision, &resources)
+                .map_err(|it| Condition("SyncError", it))?;
+            self.operation =
+                request.map(|request| Operation::new(&request, source, manifests.clone()));
+        }
+        let Some(operation) = &mut self.operation else { return Ok(()) };
+        if !operation.is_due(&manifests) {
+            return Ok(());
+        }
+        let resources = if operation.manifests.revision == manifests.revision {
+            resources
+        } else {
+            compare(&mut cluster, application, &operation.manifests.objects, &settings)
+                .await
+                .map_err(failed)?
+        };
+        let target =
+            Target { api: &cluster.api, application, project: &project, destination: &destination };
+        let cause = operation.advance(&target, &resources).await;
+        let results = operation
+            .state
+            .items("/syncResult/resources")
+            .iter()
+            .filter(|it| it["status"] == "SyncFailed");
+        let causes: Vec<_> = results
+            .map(|it| format!("{} {}: {}", it.text("/kind"), it.text("/name"), it.text("/message")))
+            .collect();
+        if let Some(ended) = self.operation.take_if(|operation| !operation.is_running()) {
+            self.ended = ended.state;
+        }
+        if let Some(cause) = cause {
+            self.say(&format!(
+                "the sync failed: {}",
+                if causes.is_empty() { cause } else { causes.join("; ") }
+            ));
+        }
+        Ok(())
+    }
+
+    async fn validate(&self, application: &Value) -> Result<(Value, Destination)> {
+        let spec = &application["spec"];
+        let name = spec.text("/project");
+        let project = self.argo.api.get(&path_in(PROJECTS, &self.argo.namespace, name)).await?;
+        let project = project.with_context(|| {
+            format!("Application referencing project {name} which does not exist")
+        })?;
+        anyhow::ensure!(spec["sources"].is_null(), "spec.sources is not played");
+        project::permits_source(&project, spec.text("/source/repoURL"))?;
+        let destination = Destination::find(&self.argo, &spec["destination"]).await?;
+        let namespace = spec.text("/destination/namespace");
+        anyhow::ensure!(
+            project::permits_destination(&project, &destination, namespace),
+            "application destination server '{}{}' and namespace '{namespace}' do not match any of the allowed destinations in project '{name}'",
+            spec.text("/destination/name"),
+            spec.text("/destination/server"),
+        );
+        Ok((project, destination))
+    }
+
+    async fn connect(&mut self, destination: &Destination) -> Result<Connection> {
+        let api = match &self.client {
+            Some((known, api)) if known == destination => api.clone(),
+            _ => {
+                self.client.insert((destination.clone(), destination.client(&self.argo)?)).1.clone()
+            }
+        };
+        Connection::open(api).await
+    }
+
+    async fn fetch(&mut self, application: &Value) -> Result<Manifests> {
+        let source = application.at("/spec/source");
+        let credential = source::credential(
+            &self.argo,
+            source.text("/repoURL"),
+            application.text("/spec/project"),
+        )
+        .await?;
+        let from = [source.clone(), credential];
+        let fetched =
+            match self.fetched.take().filter(|it| it.from == from && it.at.elapsed() < POLL) {
+                Some(fresh) => fresh,
+                None => {
+                    let outcome = source::generate(&self.argo, source, &from[1])
+                        .await
+                        .map_err(|cause| format!("{cause:#}"));
+                    Fetched { from, at: Instant::now(), outcome }
+                }
+            };
+        let outcome = self.fetched.insert(fetched).outcome.clone();
+        outcome.map_err(|cause| anyhow!("failed to generate manifest for source 1 of 1: rpc error: code = Unknown desc = {cause}"))
+    }
+
+    /// The operation that somebody asked for, or that automated sync would start.
+    fn wanted_sync(
+        &self,
+        application: &Value,
+        revision: &str,
+        resources: &[Resource],
+    ) -> Result<Option<Value>> {
+        if application.at("/operation/sync").is_object() {
+            return Ok(Some(application["operation"].clone()));
+        }
+        let policy = application.at("/spec/syncPolicy");
+        let automated = &policy["automated"];
+        let prune = automated["prune"] == true;
+        let needs_sync = |it: &&Resource| {
+            it.state == State::OutOfSync || (prune && it.state == State::RequiresPruning)
+        };
+        if !automated.is_object()
+            || automated["enabled"] == false
+            || !resources.iter().any(|it| needs_sync(&it))
+        {
+            return Ok(None);
+        }
+        let retry = Some(&policy["retry"])
+            .filter(|it| it.is_object())
+            .cloned()
+            .unwrap_or(json!({"limit": 5}));
+        let mut request = json!({"initiatedBy": {"automated": true}, "retry": retry, "sync": {"revision": revision, "prune": prune}});
+        let last = &self.ended;
+        if last.text("/syncResult/revision") == revision
+            && last.at("/syncResult/source") == application.at("/spec/source")
+        {
+            anyhow::ensure!(
+                last["phase"] == "Succeeded",
+                "Failed last sync attempt to [{revision}]: {}",
+                last.text("/message")
+            );
+            let finished = last.text("/finishedAt").parse::<jiff::Timestamp>().unwrap_or_default();
+            if automated["selfHeal"] != true || finished + IDLE > jiff::Timestamp::now() {
+                return Ok(None);
+            }
+            let name = |it: &Resource| json!({"kind": it.target["kind"], "name": it.target.name()});
+            request["sync"]["resources"] = resources.iter().filter(needs_sync).map(name).collect();
+        }
+        let wipes_out = resources.iter().all(|it| it.state == State::RequiresPruning)
+            && automated["allowEmpty"] != true;
+        anyhow::ensure!(
+            !wipes_out,
+            "Skipping sync attempt to [{revision}]: auto-sync will wipe out all resources"
+        );
+        Ok(Some(request))
+    }
+
+    fn say(&self, text: &str) {
+        self.argo.console.say_once(format_args!("{}: {text}", self.name));
+    }
+}

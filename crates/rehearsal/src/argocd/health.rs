@@ -1,0 +1,98 @@
+//! Argo CD's built-in health checks, for the kinds that have one.
+
+use serde_json::{Value, json};
+
+use crate::json::Lenient;
+
+/// From best to worst.
+const ORDER: [&str; 6] = ["Healthy", "Suspended", "Progressing", "Missing", "Degraded", "Unknown"];
+const APPLICATION_CHECK: &str = "resource.customizations.health.argoproj.io_Application";
+
+/// `None` for a kind without a check. `settings` is `argocd-cm`.
+///
+/// No Lua runs here. A check for Applications is taken to be the one in Argo CD's manual, which
+/// passes on their own health.
+pub(super) fn of(live: &Value, settings: &Value) -> Option<Value> {
+    let group = super::compare::group(live);
+    let count = |pointer| live.at(pointer).as_u64().unwrap_or(0);
+    let rollout = |available, wanted| {
+        if count("/status/observedGeneration") >= count("/metadata/generation")
+            && count(available) >= count(wanted)
+        {
+            ("Healthy", "")
+        } else {
+            ("Progressing", "Waiting for rollout to finish")
+        }
+    };
+    let (status, message) = match (group, live.text("/kind")) {
+        _ if !live.at("/metadata/deletionTimestamp").is_null() => {
+            ("Progressing", "Pending deletion")
+        }
+        ("apps", "Deployment" | "StatefulSet") => {
+            rollout("/status/availableReplicas", "/spec/replicas")
+        }
+        ("apps", "DaemonSet") => {
+            rollout("/status/numberAvailable", "/status/desiredNumberScheduled")
+        }
+        ("batch", "Job") => (if live.is("Complete") { "Healthy" } else { "Progressing" }, ""),
+        ("", "Service")
+            if live.text("/spec/type") == "LoadBalancer"
+                && live.items("/status/loadBalancer/ingress").is_empty() =>
+        {
+            ("Progressing", "")
+        }
+        ("", "Service") => ("Healthy", ""),
+        ("", "PersistentVolumeClaim") => match live.text("/status/phase") {
+            "Bound" => ("Healthy", ""),
+            "Pending" => ("Progressing", ""),
+            "Lost" => ("Degraded", ""),
+            _ => ("Unknown", ""),
+        },
+        ("kubevirt.io", "VirtualMachine") => (vm(live), live.text("/status/printableStatus")),
+        ("argoproj.io", "Application") if settings[APPLICATION_CHECK].is_string() => {
+            (live.at("/status/health/status").as_str().unwrap_or("Progressing"), "")
+        }
+        _ => return None,
+    };
+    Some(if message.is_empty() {
+        json!({"status": status})
+    } else {
+        json!({"status": status, "message": message})
+    })
+}
+
+fn vm(live: &Value) -> &'static str {
+    let has_verdict =
+        live.items("/status/conditions").iter().any(|condition| condition["type"] == "Ready");
+    if live.is("Ready") && !live.is("Paused") {
+        "Healthy"
+    } else if live.is("Paused") || (has_verdict && *live.at("/status/created") != true) {
+        "Suspended"
+    } else {
+        "Progressing"
+    }
+}
+
+pub(super) fn worst<'a>(statuses: impl Iterator<Item = &'a str>) -> &'static str {
+    ORDER
+        [statuses.filter_map(|status| ORDER.iter().position(|it| *it == status)).max().unwrap_or(0)]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_halted_vm_is_suspended_and_a_starting_one_is_not() {
+        let health = |status: Value| {
+            let vm =
+                json!({"apiVersion": "kubevirt.io/v1", "kind": "VirtualMachine", "status": status});
+            of(&vm, &Value::Null).unwrap()["status"].clone()
+        };
+        let ready = |status| json!([{"type": "Ready", "status": status}]);
+        assert_eq!(health(json!({})), "Progressing");
+        assert_eq!(health(json!({"conditions": ready("False")})), "Suspended");
+        assert_eq!(health(json!({"conditions": ready("False"), "created": true})), "Progressing");
+        assert_eq!(health(json!({"conditions": ready("True"), "created": true})), "Healthy");
+    }
+}

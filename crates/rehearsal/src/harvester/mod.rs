@@ -1,0 +1,25 @@
+//! Harvester: its installer, an installed node, Rancher's API and the cluster's controllers.
+
+mod admission;
+mod config;
+mod controllers;
+mod installer;
+mod node;
+mod rancher;
+mod storage;
+mod vms;
+
+pub(crate) use installer::install;
+pub(crate) use node::{Install, boot_disk};
+
+const CLASSES: &str = "/apis/storage.k8s.io/v1/storageclasses";
+const CLAIMS: &str = "/api/v1/persistentvolumeclaims";
+const CLUSTER_NETWORKS: &str = "/apis/network.harvesterhci.io/v1beta1/clusternetworks";
+const IMAGES: &str = "/apis/harvesterhci.io/v1beta1/virtualmachineimages";
+const NETWORKS: &str = "/apis/k8s.cni.cncf.io/v1/network-attachment-definitions";
+const UPLINKS: &str = "/apis/network.harvesterhci.io/v1beta1/vlanconfigs";
+const VMS: &str = "/apis/kubevirt.io/v1/virtualmachines";
+
+/// The cluster network that the installer makes.
+const MANAGEMENT: &str = "mgmt";
+const IS_DEFAULT_CLASS: &str = "storageclass.kubernetes.io/is-default-class";

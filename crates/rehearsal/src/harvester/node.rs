@@ -1,0 +1,173 @@
+//! An installed node: it creates the cluster, or joins it as rancherd does.
+//!
+//! Only the node that created the cluster runs etcd and the API server, and holds the VIP.
+
+use std::future;
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use rcgen::KeyPair;
+use serde_json::{Value, json};
+use tokio::time::sleep;
+
+use super::config::{Role, Settings};
+use super::rancher::{self, Accounts};
+use super::{admission, controllers};
+use crate::json::Lenient;
+use crate::kubernetes::servers::{ControlPlane, Membership, administrator, until_ready};
+use crate::kubernetes::{Api, Cluster, kubelet, workloads};
+use crate::machine::dhcp::{self, Client};
+use crate::machine::{Addressing, Exit, Machine};
+use crate::net::http::{self, Trust};
+use crate::pki::{self, Authority};
+
+/// RKE2 brings its own CNI and kube-proxy.
+const RKE2: Cluster =
+    Cluster { has_cni: true, has_kube_proxy: true, kube_prism: None, forbids_modules: false };
+
+/// What is on the disk.
+pub(crate) struct Install {
+    version: String,
+    settings: Settings,
+    etcd: Authority,
+    kubernetes: Authority,
+    service_accounts: KeyPair,
+    accounts: Arc<Accounts>,
+}
+
+impl Install {
+    pub(super) fn new(version: &str, settings: Settings) -> Result<Self> {
+        Ok(Self {
+            version: version.to_owned(),
+            etcd: Authority::new("etcd-server-ca")?,
+            kubernetes: Authority::new("rke2-server-ca")?,
+            service_accounts: KeyPair::generate()?,
+            accounts: Arc::new(Accounts::new(&settings.token)?),
+            settings,
+        })
+    }
+
+    fn node(&self, address: Ipv4Addr, labels: Value) -> kubelet::Node<'_> {
+        let system = format!("Harvester {}", self.version);
+        kubelet::Node {
+            name: &self.settings.hostname,
+            address,
+            system,
+            version: "v1.34.3+rke2r1",
+            labels,
+            taints: Value::Null,
+        }
+    }
+}
+
+pub(crate) async fn boot_disk(machine: &Arc<Machine>, install: Arc<Install>) -> Result<Exit> {
+    let Settings { hostname, token, port, fixed, dns, role } = &install.settings;
+    let addressing = match *fixed {
+        Some((own, gateway)) => {
+            Addressing { addresses: vec![(*port, own)], gateway: Some(gateway), dns: dns.clone() }
+        }
+        None => dhcp::lease(machine, *port, Client::System).await?.addressing,
+    };
+    machine.ports.connect(&addressing).await?;
+    let address = *machine.ports.addresses().first().context("the node has no address")?;
+    machine.console.say(format_args!(
+        "Harvester {} booted from disk as {hostname} at {address}",
+        install.version
+    ));
+    match role {
+        Role::Create { vip, service_subnet, names } => {
+            let servers = ControlPlane {
+                machine,
+                name: hostname,
+                address,
+                etcd: &install.etcd,
+                kubernetes: &install.kubernetes,
+                service_accounts: (
+                    &install.service_accounts.serialize_pem(),
+                    &install.service_accounts.public_key_pem(),
+                ),
+                hosts: names.iter().cloned().chain([vip.to_string()]).collect(),
+                service_subnet,
+                secretbox_key: "",
+            };
+            if !machine.files().join("etcd").exists() {
+                machine.count_bootstrap();
+            }
+            kubelet::listen(hostname).await?;
+            let founder = Membership::founder(hostname, address);
+            let api_server = async {
+                // It would find etcd by itself, but only after a pause.
+                while tokio::net::TcpStream::connect((Ipv4Addr::LOCALHOST, 2379)).await.is_err() {
+                    sleep(Duration::from_millis(50)).await;
+                }
+                servers.run_api_server().await
+            };
+            tokio::try_join!(
+                servers.run_etcd(&founder),
+                api_server,
+                lead(&servers, &install, *vip)
+            )?;
+        }
+        Role::Join { server } => {
+            let api = loop {
+                match join(server, token).await {
+                    Ok(api) => break api,
+                    Err(error) => machine.console.say_once(error.context("rancherd")),
+                }
+                sleep(Duration::from_secs(1)).await;
+            };
+            kubelet::listen(hostname).await?;
+            kubelet::register(machine, &api, install.node(address, json!({}))).await;
+        }
+    }
+    future::pending().await
+}
+
+/// Fills the new cluster, opens it on the VIP and runs its controllers.
+async fn lead(servers: &ControlPlane<'_>, install: &Install, vip: Ipv4Addr) -> Result<()> {
+    let machine = servers.machine;
+    let api = administrator(servers.kubernetes, ControlPlane::LOCAL)?;
+    until_ready(&api).await;
+    let labels = json!({kubelet::CONTROL_PLANE: "true", "node-role.kubernetes.io/etcd": "true"});
+    kubelet::register(machine, &api, install.node(servers.address, labels)).await;
+    controllers::install(&api, &machine.world.supplies.definitions)
+        .await
+        .context("cannot install Harvester's objects")?;
+    admission::start(&api).await?;
+
+    let hosts = [&servers.hosts[..], &[servers.address.to_string()]].concat();
+    rancher::listen(install.accounts.clone(), api.clone(), &hosts).await?;
+    machine.ports.hold_vip(install.settings.port, vip).await?;
+    machine.console.say(format_args!("Harvester is ready at https://{vip}"));
+
+    let console = machine.world.record.console("harvester");
+    tokio::join!(
+        workloads::control(&api, || RKE2, &console),
+        controllers::run(&api, machine, &console)
+    );
+    Ok(())
+}
+
+/// Believes the server's authority only if the server proves that it has the token too.
+async fn join(server: &str, token: &str) -> Result<Api> {
+    let nonce = pki::token();
+    let request = http::client(Trust::Anyone, None)?.get(format!("{server}/cacerts"));
+    let response =
+        request.header("X-Cattle-Nonce", &nonce).bearer_auth(rancher::hash(token)).send().await?;
+    let proof = response.headers().get("X-Cattle-Hash").cloned();
+    let authority = response.error_for_status()?.text().await?;
+    ensure!(
+        proof.is_some_and(|proof| proof == rancher::prove(token, &nonce, &authority)),
+        "response hash does not match: this node's token is not the cluster's"
+    );
+    let http = http::client(Trust::Only(&authority), None)?;
+    let connect = http.get(format!("{server}/v3/connect/agent")).bearer_auth(token).send().await?;
+    let connection: Value = connect.error_for_status()?.json().await?;
+    Ok(Api {
+        http,
+        server: format!("{server}{}", rancher::PROXY),
+        token: Some(connection.text("/token").into()),
+    })
+}

@@ -1,0 +1,38 @@
+//! Small files in place of kernels and images. Each says what it is, so that a machine boots
+//! whatever it was really handed.
+
+use serde::{Deserialize, Serialize};
+
+const HEADING: &[u8] = b"A placeholder from a Seedbed rehearsal: ";
+/// Several TFTP blocks, and whole disk sectors.
+const SIZE: usize = 16 << 10;
+
+/// Each holds its release, but iPXE its path in the release's archive.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Placeholder {
+    Ipxe(String),
+    TalosKernel(String),
+    TalosInitramfs(String),
+    HarvesterKernel(String),
+    HarvesterInitrd(String),
+    HarvesterRootfs(String),
+    HarvesterIso(String),
+    DiskImage,
+}
+
+impl Placeholder {
+    pub(crate) fn bytes(&self) -> Vec<u8> {
+        let mut bytes = [HEADING, serde_json::json!(self).to_string().as_bytes()].concat();
+        bytes.resize(SIZE, b'\n');
+        bytes
+    }
+
+    /// `None` for anything else, a placeholder that was cut short included.
+    pub(crate) fn read(bytes: &[u8]) -> Option<Self> {
+        serde_json::from_slice(bytes.strip_prefix(HEADING).filter(|_| bytes.len() == SIZE)?).ok()
+    }
+
+    pub(crate) fn is_x64_uefi(ipxe: &str) -> bool {
+        ipxe.starts_with("x86_64") && ipxe.rsplit('.').next() == Some("efi")
+    }
+}

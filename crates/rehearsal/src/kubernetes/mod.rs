@@ -1,0 +1,30 @@
+//! What both clusters are made of: real servers, and played kubelets and workload controllers.
+
+mod api;
+pub(crate) mod definitions;
+pub(crate) mod kubelet;
+mod pods;
+pub(crate) mod servers;
+pub(crate) mod workloads;
+
+pub(crate) use api::{Api, Changes, Refusal};
+pub(crate) use pods::Cluster;
+
+pub(crate) const NODES: &str = "/api/v1/nodes";
+pub(crate) const NAMESPACES: &str = "/api/v1/namespaces";
+
+/// The path of an object, given that of its collection across all namespaces.
+pub(crate) fn path_in(collection: &str, namespace: &str, name: &str) -> String {
+    match collection.rsplit_once('/') {
+        Some((group, plural)) if !namespace.is_empty() => {
+            format!("{group}/namespaces/{namespace}/{plural}/{name}")
+        }
+        _ => format!("{collection}/{name}"),
+    }
+}
+
+/// The path of an object that was read from `collection`.
+pub(crate) fn path_of(collection: &str, object: &serde_json::Value) -> String {
+    use crate::json::Lenient;
+    path_in(collection, object.namespace(), object.name())
+}

@@ -1,0 +1,207 @@
+//! What exists before Seedbed runs: machines, cables, the user's router and their git host.
+
+use std::net::Ipv4Addr;
+
+use anyhow::{Result, bail, ensure};
+use ipnet::Ipv4Net;
+use seedbed_model::{DhcpMode, ImageSource, Item, Lab, Mac, Power, System};
+use url::Url;
+
+pub(crate) struct Site {
+    pub networks: Vec<Network>,
+    pub boot: Network,
+    pub workstation: Ipv4Addr,
+    /// What the router hands out on the boot network. Empty when the boot server does that.
+    pub leases: Vec<Ipv4Addr>,
+    pub machines: Vec<Hardware>,
+    pub git: Option<GitHost>,
+    /// The image files that the lab folder holds.
+    pub images: Vec<String>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Network {
+    pub name: String,
+    pub vlan: Option<u16>,
+    pub subnet: Ipv4Net,
+    pub gateway: Ipv4Addr,
+    pub dns: Vec<Ipv4Addr>,
+    pub ntp: Vec<String>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Hardware {
+    pub name: String,
+    pub cpu: u32,
+    pub memory: u64,
+    pub disks: Vec<Drive>,
+    pub nics: Vec<Nic>,
+    pub redfish: Option<Url>,
+    /// The heading under which the report counts a bootstrap on this machine.
+    pub cluster: Option<&'static str>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Drive {
+    /// The kernel's name for it, such as `/dev/sda`.
+    pub device: String,
+    /// A stable name under `/dev/disk`, where the lab file gives one.
+    pub symlink: Option<String>,
+    pub size: u64,
+}
+
+#[derive(Clone)]
+pub(crate) struct Nic {
+    pub name: String,
+    pub mac: [u8; 6],
+    pub megabits: Option<u64>,
+    pub boots: bool,
+}
+
+pub(crate) struct GitHost {
+    pub url: String,
+    pub is_ssh: bool,
+    pub is_public: bool,
+}
+
+impl Site {
+    pub(crate) fn new(lab: &Lab) -> Result<Self> {
+        ensure!(lab.router.is_none(), "a rehearsal cannot play `router` (VyOS)");
+        ensure!(lab.secrets.is_none(), "a rehearsal cannot play `secrets.infisical`");
+        let images = lab.harvester.iter().flat_map(|harvester| harvester.images.iter());
+        Ok(Self {
+            networks: lab.networks.iter().map(|network| Network::new(network)).collect(),
+            boot: Network::new(&lab.boot.network),
+            workstation: *lab.boot.address,
+            leases: if *lab.boot.dhcp == DhcpMode::Proxy { leases(lab) } else { Vec::new() },
+            machines: lab.machines.iter().map(|machine| Hardware::new(lab, machine)).collect(),
+            git: lab.git.as_ref().map(|git| GitHost {
+                url: git.url.as_str().to_owned(),
+                is_ssh: git.url.is_ssh(),
+                is_public: *git.public,
+            }),
+            images: images
+                .filter_map(|image| match &image.source {
+                    ImageSource::File(path) => Some(path.value.clone()),
+                    ImageSource::Url(_) => None,
+                })
+                .collect(),
+        })
+    }
+
+    /// The networks on a NIC's switch port, each with the tag that reaches it.
+    pub(crate) fn networks_on(&self, nic: &Nic) -> impl Iterator<Item = (Option<u16>, &str)> {
+        self.networks.iter().filter_map(|network| {
+            let is_native = nic.boots && network.name == self.boot.name;
+            let tag = if is_native { None } else { Some(network.vlan?) };
+            Some((tag, network.name.as_str()))
+        })
+    }
+}
+
+/// The router's pool: the stated one, or else the highest addresses that nothing else has.
+fn leases(lab: &Lab) -> Vec<Ipv4Addr> {
+    let network = &lab.boot.network;
+    let mut taken = vec![*lab.boot.address, *network.gateway];
+    taken.extend(lab.physical_nodes().iter().map(|node| node.address));
+    taken.extend(lab.platform.as_ref().and_then(|platform| platform.vip).map(|vip| *vip));
+    taken.extend(lab.harvester.as_ref().map(|harvester| *harvester.vip));
+    taken.extend(network.dns.iter().map(|server| **server));
+    taken.extend(network.ntp.iter().filter_map(|server| server.address()));
+    let bmcs = lab.machines.iter().filter_map(|machine| redfish(machine));
+    taken.extend(bmcs.filter_map(|url| url.host_str()?.parse::<Ipv4Addr>().ok()));
+    let is_free = |address: &Ipv4Addr| {
+        !taken.contains(address) && network.dhcp.is_none_or(|pool| pool.contains(*address))
+    };
+    network.subnet.hosts().rev().filter(is_free).take(4 * lab.machines.len()).collect()
+}
+
+fn redfish(machine: &seedbed_model::Machine) -> Option<Url> {
+    match &*machine.power {
+        Power::Redfish(address) => Some(address.url().clone()),
+        _ => None,
+    }
+}
+
+impl Network {
+    fn new(network: &Item<seedbed_model::Network>) -> Self {
+        Self {
+            name: network.name.as_str().to_owned(),
+            vlan: network.vlan.map(|vlan| vlan.id()),
+            subnet: *network.subnet,
+            gateway: *network.gateway,
+            dns: network.dns.iter().map(|server| **server).collect(),
+            ntp: network.ntp.iter().map(|server| server.as_str().to_owned()).collect(),
+        }
+    }
+
+    pub(crate) fn with_prefix(&self, address: Ipv4Addr) -> Ipv4Net {
+        Ipv4Net::new_assert(address, self.subnet.prefix_len())
+    }
+}
+
+impl Hardware {
+    fn new(lab: &Lab, machine: &Item<seedbed_model::Machine>) -> Self {
+        let name = machine.name.as_str();
+        let nodes = lab.physical_nodes();
+        let node = nodes.iter().find(|node| node.machine.name.as_str() == name);
+        let disks = machine.disks.iter().enumerate().map(|(place, disk)| {
+            let (path, size) = (disk.path.as_str().to_owned(), disk.size.bytes());
+            if path.starts_with("/dev/disk/") {
+                // High numbers, clear of any device that the lab file names outright.
+                Drive { device: format!("/dev/nvme{}n1", 20 + place), symlink: Some(path), size }
+            } else {
+                Drive { device: path, symlink: None, size }
+            }
+        });
+        let nics = machine.nics.iter().map(|nic| Nic {
+            name: nic.name.as_str().to_owned(),
+            mac: nic.mac.octets(),
+            megabits: nic.speed.map(|speed| speed.megabits()),
+            boots: *nic.mac == *machine.boot_nic.mac,
+        });
+        Self {
+            name: name.to_owned(),
+            cpu: *machine.cpu,
+            memory: machine.memory.bytes(),
+            disks: disks.collect(),
+            nics: nics.collect(),
+            redfish: redfish(machine),
+            cluster: node.map(|node| match node.system {
+                System::Talos => "platform",
+                System::Harvester => "harvester",
+            }),
+        }
+    }
+
+    pub(crate) fn boot_nic(&self) -> usize {
+        self.nics.iter().position(|nic| nic.boots).unwrap_or_default()
+    }
+
+    /// A NIC by its name, or by the alternative name that udev makes from its MAC.
+    pub(crate) fn nic_named(&self, name: &str) -> Option<usize> {
+        self.nics.iter().position(|nic| nic.name == name || nic.name_by_mac() == name)
+    }
+
+    pub(crate) fn nic_with_mac(&self, mac: &str) -> Option<usize> {
+        self.nics.iter().position(|nic| nic.mac_text() == mac.to_lowercase().replace('-', ":"))
+    }
+
+    pub(crate) fn drive(&self, path: &str) -> Result<&Drive> {
+        let is_it = |drive: &&Drive| drive.device == path || drive.symlink.as_deref() == Some(path);
+        match self.disks.iter().find(is_it) {
+            Some(drive) => Ok(drive),
+            None => bail!("lstat {path}: no such file or directory"),
+        }
+    }
+}
+
+impl Nic {
+    pub(crate) fn mac_text(&self) -> String {
+        Mac::from(self.mac).to_string()
+    }
+
+    pub(crate) fn name_by_mac(&self) -> String {
+        format!("enx{}", hex::encode(self.mac))
+    }
+}

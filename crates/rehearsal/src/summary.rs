@@ -1,0 +1,88 @@
+//! The closing words: what was real, what was played and, after a failure, what the consoles said.
+
+use std::io::{self, Write};
+
+use serde_json::json;
+
+use crate::Options;
+use crate::world::World;
+
+/// How much of each console is shown after a failure.
+const LAST_LINES: usize = 12;
+const CAVEAT: &str =
+    "A rehearsal shows that the plan holds together. It is not a test on hardware.";
+
+pub(crate) fn print(world: &World, options: &Options, status: u8) {
+    if status != 0 {
+        print_consoles(world);
+    }
+    let (real, played) = parts(world);
+    let seconds = world.record.elapsed().as_secs();
+    let definitions = world.supplies.definitions.describe();
+    let text = if options.json {
+        let (event, passed) = ("rehearsal", status == 0);
+        json!({"event": event, "passed": passed, "seconds": seconds, "real": real, "played": played, "crds": definitions})
+            .to_string()
+    } else {
+        let verdict = match status {
+            0 => "passed in",
+            129.. => "was stopped after",
+            _ => "failed after",
+        };
+        let kept = options.keep.as_ref().map(|kept| format!("  Kept:    {}\n", kept.display()));
+        format!(
+            "\nThe rehearsal {verdict} {seconds} s.\n  Real:    {}\n  Played:  {}\n  CRDs:    {definitions}\n{}{CAVEAT}",
+            real.join(", "),
+            played.join(", "),
+            kept.unwrap_or_default(),
+        )
+    };
+    // A closed pipe is no reason to change the status.
+    let _ = if options.command.is_empty() {
+        writeln!(io::stdout(), "{text}")
+    } else {
+        writeln!(io::stderr(), "{text}")
+    };
+}
+
+fn parts(world: &World) -> (Vec<&'static str>, Vec<&'static str>) {
+    let machines = &world.site.machines;
+    let has = |cluster| machines.iter().any(|machine| machine.cluster == Some(cluster));
+    let (platform, harvester) = (has("platform"), has("harvester"));
+    let present = |parts: &[(&'static str, bool)]| {
+        parts.iter().filter(|(_, is_present)| *is_present).map(|(part, _)| *part).collect()
+    };
+    let real = present(&[
+        ("Seedbed and its boot server", true),
+        ("etcd and kube-apiserver", platform || harvester),
+        ("talosctl", platform),
+        ("helm", platform),
+        ("sops", true),
+        ("git", true),
+    ]);
+    let played = present(&[
+        ("the router", true),
+        ("firmware and iPXE", true),
+        ("BMCs", machines.iter().any(|machine| machine.redfish.is_some())),
+        ("downloads", true),
+        ("Talos", platform),
+        ("Cilium", platform),
+        ("Argo CD", platform),
+        ("Harvester's installer, login and controllers", harvester),
+    ]);
+    (real, played)
+}
+
+fn print_consoles(world: &World) {
+    let lines = world.record.lines();
+    let mut out = io::stderr().lock();
+    if !lines.is_empty() {
+        let _ = writeln!(out, "\nThe last lines on each console:");
+    }
+    for (place, line) in lines.iter().enumerate() {
+        let mut later = lines[place + 1..].iter().filter(|other| other.source == line.source);
+        if later.nth(LAST_LINES - 1).is_none() {
+            let _ = writeln!(out, "{line}");
+        }
+    }
+}

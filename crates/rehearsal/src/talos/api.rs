@@ -1,0 +1,259 @@
+//! Talos's gRPC API, as `internal/app/maintenance` and `v1alpha1_server.go` answer it.
+
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::response::Response;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use prost::Message;
+use serde_json::{Value, json};
+use tokio::time::{sleep, timeout};
+use tonic::Status;
+
+use super::config::{Config, authority};
+use super::etcd::Etcd;
+use super::grpc::{self, ApplyConfiguration, ApplyConfigurationRequest, Mode};
+use super::{Install, Node, network, resources};
+use crate::internet::{Member, tar_gz};
+use crate::json::Lenient;
+use crate::kubernetes::servers::Membership;
+use crate::record::locked;
+
+/// One node's message, encoded.
+type Answer = Result<Vec<u8>, Status>;
+
+pub(super) fn routes(node: Arc<Node>) -> Router {
+    Router::new().fallback(call).with_state(node)
+}
+
+async fn call(State(node): State<Arc<Node>>, request: Request) -> Response {
+    let path = request.uri().path().to_owned();
+    let target =
+        request.headers().get("nodes").and_then(|target| target.to_str().ok()).map(String::from);
+    let answer = match path.strip_prefix("/machine.MachineService/") {
+        Some(method) => {
+            let answer = node.answer(method, target.as_deref(), request).await;
+            // Only a control-plane node's apid goes through its proxy to reach itself.
+            let proxied =
+                target.filter(|_| node.install.is_some() && node.config().is_control_plane());
+            envelop(method, proxied, answer)
+        }
+        None => resources::answer(&node.machine.hardware, &path, request).await,
+    };
+    answer.unwrap_or_else(Status::into_http)
+}
+
+fn envelop(method: &str, proxied: Option<String>, answer: Answer) -> Result<Response, Status> {
+    if method == "Kubeconfig" {
+        return Ok(grpc::send(vec![grpc::Data { bytes: answer? }]));
+    }
+    let Some(hostname) = proxied else {
+        return Ok(grpc::send(vec![grpc::Messages { messages: vec![answer?] }]));
+    };
+    let mut metadata = grpc::Metadata { hostname, ..Default::default() };
+    let mut message = answer.unwrap_or_else(|status| {
+        metadata.error =
+            format!("rpc error: code = {:?} desc = {}", status.code(), status.message());
+        metadata.status =
+            Some(grpc::RpcStatus { code: status.code().into(), message: status.message().into() });
+        Vec::new()
+    });
+    message.extend(grpc::Proxied { metadata: Some(metadata) }.encode_to_vec());
+    Ok(grpc::send(vec![grpc::Messages { messages: vec![message] }]))
+}
+
+impl Node {
+    async fn answer(&self, method: &str, target: Option<&str>, request: Request) -> Answer {
+        let is_own = |target: &str| {
+            self.machine.ports.addresses().iter().any(|own| own.to_string() == target)
+                || self.config().hostname().as_deref() == Some(target)
+        };
+        match (method, &self.install) {
+            ("ApplyConfiguration", None) => {
+                self.accept_first_config(grpc::receive(request).await?).await
+            }
+            ("Version", None) => {
+                Err(Status::unimplemented("API is not implemented in maintenance mode"))
+            }
+            (_, None) => Err(Status::unimplemented(format!("method {method} not implemented"))),
+            _ if !target.is_none_or(is_own) => {
+                Err(Status::unimplemented("proxying to another node is not played"))
+            }
+            ("Version", _) => Ok(self.describe()),
+            ("ApplyConfiguration", Some(install)) => {
+                self.reconfigure(install, grpc::receive(request).await?).await
+            }
+            ("Bootstrap", Some(install)) => self.bootstrap(install).await,
+            ("EtcdMemberList", _) => self.etcd_members().await,
+            ("Kubeconfig", _) => {
+                kubeconfig(&*self.control_plane("kubeconfig")?).map_err(|error| unknown(&error))
+            }
+            _ => Err(Status::unimplemented(format!("{method} is not played"))),
+        }
+    }
+
+    fn describe(&self) -> Vec<u8> {
+        let version = grpc::VersionInfo {
+            tag: self.version.clone(),
+            os: "linux".into(),
+            arch: "amd64".into(),
+        };
+        let platform = grpc::PlatformInfo { name: "metal".into(), mode: "metal".into() };
+        grpc::Version { version: Some(version), platform: Some(platform) }.encode_to_vec()
+    }
+
+    async fn load(&self, text: &[u8]) -> Result<Arc<Config>, Status> {
+        Config::load(&self.machine.world, &self.version, text).await.map(Arc::new).map_err(
+            |error| {
+                let cause = error.context("configuration validation failed");
+                self.machine.console.say_once(&cause);
+                Status::invalid_argument(format!("{cause:#}"))
+            },
+        )
+    }
+
+    async fn accept_first_config(&self, request: ApplyConfigurationRequest) -> Answer {
+        if self.config.borrow().is_some() {
+            return Err(Status::unavailable("the maintenance service has stopped"));
+        }
+        if let Mode::NoReboot | Mode::Staged = request.mode() {
+            return Err(Status::unimplemented(
+                "this apply configuration --mode is not supported in maintenance mode",
+            ));
+        }
+        let config = self.load(&request.data).await?;
+        let mut reply = ApplyConfiguration::default();
+        if request.dry_run {
+            reply.mode_details = "Dry run summary:\nNode is running in maintenance mode and does not have a config yet.".into();
+        } else {
+            self.config.send_replace(Some(config));
+        }
+        Ok(reply.encode_to_vec())
+    }
+
+    async fn reconfigure(&self, install: &Install, request: ApplyConfigurationRequest) -> Answer {
+        let (old, new) = (self.config(), self.load(&request.data).await?);
+        let (mode, details) = match (request.mode(), old.needs_reboot_for(&new)) {
+            (Mode::Try, _) => return Err(Status::unimplemented("--mode=try is not played")),
+            (Mode::NoReboot, true) => {
+                return Err(Status::invalid_argument(
+                    "this config change can't be applied in immediate mode",
+                ));
+            }
+            (Mode::Staged, _) => {
+                (Mode::Staged, "Staged configuration to be applied after the next reboot")
+            }
+            (Mode::Auto | Mode::NoReboot, false) => {
+                (Mode::NoReboot, "Applied configuration without a reboot")
+            }
+            (Mode::Auto | Mode::Reboot, _) => (Mode::Reboot, "Applied configuration with a reboot"),
+        };
+        let mut reply = ApplyConfiguration { mode: mode.into(), mode_details: details.into() };
+        if request.dry_run {
+            let difference = old.difference(&new).map_err(|error| unknown(&error))?;
+            let difference = if difference.is_empty() { "No changes." } else { &difference };
+            reply.mode_details = format!(
+                "Dry run summary:\n{details} (skipped in dry-run).\nConfig diff:\n\n{difference}"
+            );
+            return Ok(reply.encode_to_vec());
+        }
+        self.machine.console.say(details);
+        *locked(&install.config) = new.clone();
+        match mode {
+            Mode::Reboot => self.reboot.notify_one(),
+            Mode::NoReboot => {
+                self.config.send_replace(Some(new.clone()));
+                if let Err(error) = network::from_config(&self.machine, &new).await {
+                    self.machine.console.say(error);
+                }
+            }
+            _ => {}
+        }
+        Ok(reply.encode_to_vec())
+    }
+
+    /// Like the real one, this looks only at its own node: a second node would found a second cluster.
+    async fn bootstrap(&self, install: &Install) -> Answer {
+        let config = self.config();
+        if !config.is_control_plane() {
+            return Err(Status::failed_precondition(
+                "bootstrap can only be performed on a control plane node",
+            ));
+        }
+        if timeout(Duration::from_secs(5), self.has_time.subscribe().wait_for(|has| *has))
+            .await
+            .is_err()
+        {
+            return Err(Status::failed_precondition("time is not in sync yet"));
+        }
+        let Some(&address) = self.machine.ports.addresses().first() else {
+            return Err(Status::failed_precondition("bootstrap is not available yet"));
+        };
+        let mut membership = locked(&install.membership);
+        if membership.is_some() {
+            return Err(Status::already_exists("etcd data directory is not empty"));
+        }
+        *membership = Some(Membership::founder(&config.node_name(address), address));
+        self.machine.console.say("bootstrap request received");
+        self.machine.count_bootstrap();
+        Ok(Vec::new())
+    }
+
+    async fn etcd_members(&self) -> Answer {
+        let etcd =
+            Etcd::new(&*self.control_plane("member list")?).map_err(|error| unknown(&error))?;
+        // Talos's etcd client waits for a server for as long as its caller does.
+        let members = loop {
+            match etcd.members(Ipv4Addr::LOCALHOST).await {
+                Ok(members) => break members,
+                Err(error) if !error.is::<reqwest::Error>() => return Err(unknown(&error)),
+                Err(_) => sleep(Duration::from_millis(100)).await,
+            }
+        };
+        let member = |member: &Value| grpc::EtcdMember {
+            id: member.text("/ID").parse().unwrap_or_default(),
+            hostname: member.text("/name").into(),
+            peer_urls: member.texts("/peerURLs").map(String::from).collect(),
+            client_urls: member.texts("/clientURLs").map(String::from).collect(),
+            is_learner: member["isLearner"] == true,
+        };
+        let legacy_members = members.iter().map(|member| member.text("/name").into()).collect();
+        Ok(grpc::EtcdMembers { legacy_members, members: members.iter().map(member).collect() }
+            .encode_to_vec())
+    }
+
+    fn control_plane(&self, call: &str) -> Result<Arc<Config>, Status> {
+        let refusal =
+            || Status::unimplemented(format!("{call} is only available on control plane nodes"));
+        Some(self.config()).filter(|config| config.is_control_plane()).ok_or_else(refusal)
+    }
+}
+
+fn kubeconfig(config: &Config) -> anyhow::Result<Vec<u8>> {
+    let admin = authority(&config.cluster["ca"])?.issue("admin", "system:masters", &[])?;
+    let cluster = config.cluster.text("/clusterName");
+    let name = format!("admin@{cluster}");
+    let kubeconfig = json!({
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{"name": cluster, "cluster": {
+            "server": config.endpoint(),
+            "certificate-authority-data": config.cluster.at("/ca/crt"),
+        }}],
+        "users": [{"name": name, "user": {
+            "client-certificate-data": BASE64_STANDARD.encode(admin.certificate),
+            "client-key-data": BASE64_STANDARD.encode(admin.key),
+        }}],
+        "contexts": [{"name": name, "context": {"cluster": cluster, "namespace": "default", "user": name}}],
+        "current-context": name,
+    });
+    Ok(tar_gz([("kubeconfig".into(), Member::File(serde_saphyr::to_string(&kubeconfig)?.into()))])?)
+}
+
+fn unknown(error: &anyhow::Error) -> Status {
+    Status::unknown(format!("{error:#}"))
+}

@@ -1,0 +1,221 @@
+//! A Talos node: maintenance mode, the install, and the installed system (siderolabs/talos 1.12).
+
+mod api;
+mod config;
+mod control_plane;
+mod discovery;
+mod etcd;
+mod grpc;
+mod network;
+mod resources;
+
+use std::future;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::json;
+use tokio::sync::{Notify, watch};
+use tokio::time::sleep;
+
+use crate::internet::release;
+use crate::json::Lenient;
+use crate::kubernetes::kubelet;
+use crate::kubernetes::servers::{Membership, administrator};
+use crate::machine::{CommandLine, Disk, Exit, Machine};
+use crate::net::{http, services};
+use crate::pki::Identity;
+use crate::record::locked;
+use config::Config;
+pub(crate) use discovery::Discovery;
+
+const API_PORT: u16 = 50000;
+const INSTALL_TIME: Duration = Duration::from_secs(1);
+/// Long enough for the answer to the call that caused a reboot to leave.
+const SHUTDOWN_TIME: Duration = Duration::from_millis(300);
+
+/// What is on the disk.
+pub(crate) struct Install {
+    version: String,
+    config: Mutex<Arc<Config>>,
+    /// Set once etcd has data, by a bootstrap or a join.
+    membership: Mutex<Option<Membership>>,
+}
+
+/// One boot of Talos.
+struct Node {
+    machine: Arc<Machine>,
+    version: String,
+    /// `None` in maintenance mode.
+    install: Option<Arc<Install>>,
+    /// The config in force, once there is one.
+    config: watch::Sender<Option<Arc<Config>>>,
+    has_time: watch::Sender<bool>,
+    reboot: Notify,
+}
+
+pub(crate) async fn boot_from_network(
+    machine: &Arc<Machine>,
+    version: &str,
+    arguments: &CommandLine,
+) -> Result<Exit> {
+    match arguments.get("talos.platform") {
+        Some("metal") => {}
+        Some(other) => bail!("the Talos platform {other:?} is not played"),
+        None => bail!("failed to determine platform: no talos.platform argument"),
+    }
+    for (key, value) in [("slab_nomerge", ""), ("pti", "on")] {
+        ensure!(arguments.get(key) == Some(value), "KSPP kernel parameter {key} is required");
+    }
+    ensure!(arguments.get("talos.config").is_none(), "talos.config is not played");
+    let installed = match machine.disk() {
+        Disk::Talos(install) => Some(install),
+        _ => None,
+    };
+    if arguments.get("talos.experimental.wipe") == Some("system") {
+        // Only a disk with Talos on it is a system disk.
+        if installed.is_some() {
+            machine.erase(Disk::Blank)?;
+        }
+        machine.console.say("finished resetting system disks; rebooting");
+        return Ok(Exit::Reboot);
+    }
+    if let Some(install) = installed {
+        ensure!(
+            !matches!(arguments.get("talos.halt_if_installed"), Some("1" | "t" | "true")),
+            "Talos is already installed to disk but booted from another media and \
+             talos.halt_if_installed kernel parameter is set. Please reboot from the disk."
+        );
+        return boot_disk(machine, install).await;
+    }
+
+    network::from_arguments(machine, arguments).await?;
+    let node = Node::new(machine, version, None);
+    let identity = Identity::self_signed("maintenance-service.talos.dev")?;
+    http::listen(API_PORT, identity.server(None)?, api::routes(node.clone())).await?;
+    machine.console.say(format_args!(
+        "Talos {version} is in maintenance mode at {:?}",
+        machine.ports.addresses()
+    ));
+    let config =
+        node.config.subscribe().wait_for(Option::is_some).await?.clone().context("no config")?;
+    sleep(SHUTDOWN_TIME).await;
+    install(machine, config).await.context("the install failed")
+}
+
+async fn install(machine: &Machine, config: Arc<Config>) -> Result<Exit> {
+    network::from_config(machine, &config).await?;
+    let image = config.machine.text("/install/image");
+    let version = pull_installer(machine, image)
+        .await
+        .with_context(|| format!("failed to pull {image:?}"))?;
+    let disk = config.machine.text("/install/disk");
+    ensure!(
+        config.machine.at("/install/diskSelector").is_null(),
+        "install.diskSelector is not played"
+    );
+    machine.hardware.drive(disk)?;
+    machine.console.say(format_args!("installing Talos {version} on {disk}"));
+    machine.erase(Disk::Blank)?;
+    sleep(INSTALL_TIME).await;
+    let install = Install { version, config: Mutex::new(config), membership: Mutex::default() };
+    machine.finish_install(Disk::Talos(Arc::new(install)));
+    Ok(Exit::Kexec)
+}
+
+/// Returns the release that the image installs.
+async fn pull_installer(machine: &Machine, image: &str) -> Result<String> {
+    let (name, tag) =
+        image.rsplit_once(':').filter(|(_, tag)| release(tag).is_some()).context("not found")?;
+    let parts: Vec<_> = name.split('/').collect();
+    services::reach(parts[0], &machine.ports.dns()).await?;
+    match parts[..] {
+        ["factory.talos.dev", "metal-installer" | "installer", id]
+            if machine.world.factory.knows(id) => {}
+        ["ghcr.io", "siderolabs", "installer"] => {}
+        _ => bail!("not found"),
+    }
+    Ok(tag.to_owned())
+}
+
+pub(crate) async fn boot_disk(machine: &Arc<Machine>, install: Arc<Install>) -> Result<Exit> {
+    let config = locked(&install.config).clone();
+    let node = Node::new(machine, &install.version, Some(install.clone()));
+    node.config.send_replace(Some(config.clone()));
+    network::from_config(machine, &config).await?;
+    let address =
+        *machine.ports.addresses().first().context("the config gives the node no address")?;
+    let name = config.node_name(address);
+    machine
+        .console
+        .say(format_args!("Talos {} booted from disk as {name} at {address}", install.version));
+
+    let trust = machine.world.discovery.enrol(machine, &config, address).await?;
+    let mut hosts: Vec<_> = machine.ports.addresses().iter().map(ToString::to_string).collect();
+    hosts.extend(config.machine.texts("/certSANs").chain([name.as_str()]).map(String::from));
+    let tls = trust.talos.issue(&name, "", &hosts)?.server(Some(&trust.talos.certificate))?;
+    http::listen(API_PORT, tls, api::routes(node.clone())).await?;
+
+    let services = async {
+        node.keep_time().await;
+        kubelet::listen(&name).await?;
+        let is_control_plane = config.is_control_plane();
+        let is_tainted =
+            is_control_plane && config.cluster["allowSchedulingOnControlPlanes"] != true;
+        let description = kubelet::Node {
+            name: &name,
+            address,
+            system: format!("Talos ({})", install.version),
+            version: config.kubernetes_version(),
+            labels: if is_control_plane { json!({kubelet::CONTROL_PLANE: ""}) } else { json!({}) },
+            taints: is_tainted
+                .then(|| json!([{"key": kubelet::CONTROL_PLANE, "effect": "NoSchedule"}]))
+                .into(),
+        };
+        let endpoint = administrator(&trust.kubernetes, config.endpoint())?;
+        let kubelet = async {
+            kubelet::register(machine, &endpoint, description).await;
+            future::pending().await
+        };
+        tokio::select! {
+            stopped = control_plane::run(&node, &install, &name, address), if is_control_plane => stopped,
+            never = kubelet => never,
+        }
+    };
+    tokio::select! {
+        stopped = services => stopped?,
+        () = node.reboot.notified() => sleep(SHUTDOWN_TIME).await,
+    }
+    Ok(Exit::Kexec)
+}
+
+impl Node {
+    fn new(machine: &Arc<Machine>, version: &str, install: Option<Arc<Install>>) -> Arc<Self> {
+        Arc::new(Self {
+            machine: machine.clone(),
+            version: version.to_owned(),
+            install,
+            config: watch::Sender::new(None),
+            has_time: watch::Sender::new(false),
+            reboot: Notify::new(),
+        })
+    }
+
+    fn config(&self) -> Arc<Config> {
+        self.config.borrow().clone().unwrap_or_default()
+    }
+
+    /// Returns once a time server has answered. Neither etcd nor the kubelet starts before.
+    async fn keep_time(&self) {
+        'waiting: while let Some(servers) = self.config().time_servers() {
+            for server in servers {
+                match services::ask_time(&server, &self.machine.ports.dns()).await {
+                    Ok(()) => break 'waiting,
+                    Err(error) => self.machine.console.say_once(error.context("time query error")),
+                }
+            }
+            sleep(Duration::from_secs(1)).await;
+        }
+        self.has_time.send_replace(true);
+    }
+}
