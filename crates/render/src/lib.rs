@@ -1,1 +1,34 @@
 //! A lab as the files of its repository.
+//!
+//! Rendering is a pure function of the lab file and the lock. It never sees a secret, except where
+//! a caller passes one in to get a document that is not part of the repository.
+
+pub mod argocd;
+pub mod charts;
+pub mod harvester;
+mod manifest;
+mod repository;
+pub mod talos;
+
+pub use repository::{Deferred, File, Repository, Syntax};
+use seedbed_model::{Lab, Lock};
+
+/// Every generated file. `lock` must already hold the lab's allocations.
+pub fn render(lab: &Lab, lock: &Lock) -> Repository {
+    let mut repository = Repository::default();
+    if let Some(platform) = &lab.platform {
+        talos::render(lab, lock, platform, &mut repository);
+        charts::render(lab, &mut repository);
+        argocd::render(lab, &mut repository);
+    }
+    if let Some(harvester) = &lab.harvester {
+        harvester::render(lab, lock, harvester, &mut repository);
+    }
+    repository
+}
+
+/// The lab's own SSH key once it is made, and the user's.
+fn ssh_keys<'a>(lab: &'a Lab, lock: &'a Lock) -> Vec<&'a str> {
+    let users = lab.ssh_keys.iter().map(|key| key.as_str());
+    lock.ssh_key.as_deref().into_iter().chain(users).collect()
+}
