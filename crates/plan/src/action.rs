@@ -1,0 +1,154 @@
+//! The kinds of step, with their names and how long each takes on real machines.
+
+use std::fmt;
+
+use seedbed_model::{Name, System};
+
+/// What a step brings about.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Action {
+    Programs,
+    Secrets,
+    Download(Download),
+    Render,
+    /// Commits and pushes.
+    Publish,
+    Install {
+        machine: Name,
+        system: System,
+    },
+    /// Keeps an installed Talos node's config in line with the lab file.
+    Configure {
+        node: Name,
+    },
+    BootstrapEtcd,
+    Kubeconfig(Cluster),
+    Chart(Chart),
+    Nodes(Cluster),
+    /// Gives Argo CD a cluster's credentials.
+    Register(Cluster),
+    RootApplication,
+    /// Gets Harvester's images imported, and records what Harvester named their classes.
+    Images,
+    /// Renders and publishes again, with all that the run has learned.
+    Update,
+    /// Ends when the cluster runs what the repository says.
+    Sync(Cluster),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Download {
+    Ipxe,
+    Talos,
+    Harvester,
+    Charts,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Cluster {
+    Platform,
+    Harvester,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Chart {
+    Cilium,
+    ArgoCd,
+}
+
+impl Action {
+    /// Its name in `plan`, in events and for `--until`.
+    pub fn id(&self) -> String {
+        match self {
+            Self::Programs => "programs".to_owned(),
+            Self::Secrets => "secrets".to_owned(),
+            Self::Download(Download::Ipxe) => "download/ipxe".to_owned(),
+            Self::Download(Download::Talos) => "download/talos".to_owned(),
+            Self::Download(Download::Harvester) => "download/harvester".to_owned(),
+            Self::Download(Download::Charts) => "download/charts".to_owned(),
+            Self::Render => "repository/render".to_owned(),
+            Self::Publish => "repository/publish".to_owned(),
+            Self::Install { machine, .. } => format!("install/{machine}"),
+            Self::Configure { node } => format!("configure/{node}"),
+            Self::BootstrapEtcd => "platform/etcd".to_owned(),
+            Self::Kubeconfig(cluster) => format!("{cluster}/kubeconfig"),
+            Self::Chart(Chart::Cilium) => "platform/cilium".to_owned(),
+            Self::Chart(Chart::ArgoCd) => "platform/argocd".to_owned(),
+            Self::Nodes(cluster) => format!("{cluster}/nodes"),
+            Self::Register(cluster) => format!("{cluster}/register"),
+            Self::RootApplication => "platform/root".to_owned(),
+            Self::Images => "harvester/images".to_owned(),
+            Self::Update => "repository/update".to_owned(),
+            Self::Sync(cluster) => format!("{cluster}/sync"),
+        }
+    }
+
+    pub fn title(&self) -> String {
+        match self {
+            Self::Programs => "Fetch the makers' programs".to_owned(),
+            Self::Secrets => "Make the lab's secrets".to_owned(),
+            Self::Download(Download::Ipxe) => "Download iPXE".to_owned(),
+            Self::Download(Download::Talos) => "Download Talos".to_owned(),
+            Self::Download(Download::Harvester) => "Download Harvester".to_owned(),
+            Self::Download(Download::Charts) => "Download the Cilium and Argo CD charts".to_owned(),
+            Self::Render => "Render the repository".to_owned(),
+            Self::Publish => "Commit and push the repository".to_owned(),
+            Self::Install { machine, system } => format!("Install {system} on {machine}"),
+            Self::Configure { node } => format!("Keep the config of {node} current"),
+            Self::BootstrapEtcd => "Bootstrap the platform's etcd".to_owned(),
+            Self::Kubeconfig(cluster) => format!("Get {}'s kubeconfig", cluster.title()),
+            Self::Chart(Chart::Cilium) => "Install Cilium".to_owned(),
+            Self::Chart(Chart::ArgoCd) => "Install Argo CD".to_owned(),
+            Self::Nodes(cluster) => format!("Wait for {}'s nodes", cluster.title()),
+            Self::Register(cluster) => format!("Register {} with Argo CD", cluster.title()),
+            Self::RootApplication => "Point Argo CD at the repository".to_owned(),
+            Self::Images => "Import images and learn their storage classes".to_owned(),
+            Self::Update => "Record what was learned in the repository".to_owned(),
+            Self::Sync(cluster) => format!("Sync {} with the repository", cluster.title()),
+        }
+    }
+
+    /// An estimate for real machines and a home connection. None of these has been measured.
+    pub fn minutes(&self) -> u32 {
+        match self {
+            Self::Secrets
+            | Self::Render
+            | Self::Download(Download::Ipxe | Download::Charts)
+            | Self::Configure { .. }
+            | Self::Nodes(Cluster::Platform) => 0,
+            Self::Programs
+            | Self::Download(Download::Talos)
+            | Self::Publish
+            | Self::Update
+            | Self::Kubeconfig(Cluster::Platform)
+            | Self::Register(_)
+            | Self::RootApplication
+            | Self::Sync(Cluster::Platform) => 1,
+            Self::BootstrapEtcd | Self::Chart(Chart::Cilium) | Self::Nodes(Cluster::Harvester) => 2,
+            Self::Chart(Chart::ArgoCd) | Self::Images | Self::Sync(Cluster::Harvester) => 5,
+            Self::Install { system: System::Talos, .. } => 7,
+            Self::Download(Download::Harvester) => 10,
+            // Harvester's first boot starts Kubernetes and all of its charts.
+            Self::Kubeconfig(Cluster::Harvester) => 30,
+            Self::Install { system: System::Harvester, .. } => 60,
+        }
+    }
+}
+
+impl Cluster {
+    fn title(self) -> &'static str {
+        match self {
+            Self::Platform => "the platform",
+            Self::Harvester => "Harvester",
+        }
+    }
+}
+
+impl fmt::Display for Cluster {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Platform => "platform",
+            Self::Harvester => "harvester",
+        })
+    }
+}

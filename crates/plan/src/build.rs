@@ -1,0 +1,131 @@
+//! Decides which steps a lab needs and what each waits for.
+
+use seedbed_model::{Lab, PhysicalNode, Platform, System};
+
+use crate::Cluster::{Harvester, Platform as Hub};
+use crate::{Action, Chart, Download, Erasure, Step};
+
+pub(crate) fn steps(lab: &Lab) -> Vec<Step> {
+    let mut graph = Graph::default();
+    graph.add(Action::Programs, []);
+    graph.add(Action::Secrets, [Action::Programs]);
+    // The lab's public SSH key is made with its secrets and rendered into files.
+    graph.add(Action::Render, [Action::Secrets]);
+    if lab.git.is_some() {
+        graph.add(Action::Publish, [Action::Render]);
+    }
+
+    let nodes = lab.physical_nodes();
+    if !nodes.is_empty() {
+        graph.add(Action::Download(Download::Ipxe), []);
+    }
+    if let Some(platform) = &lab.platform {
+        graph.add(Action::Download(Download::Talos), []);
+        graph.add(Action::Download(Download::Charts), []);
+        graph.installs(&nodes, System::Talos, Download::Talos);
+        graph.platform(platform);
+    }
+    if lab.harvester.is_some() {
+        graph.add(Action::Download(Download::Harvester), []);
+        graph.harvester(&nodes);
+    }
+
+    // Every step that can write to the lock comes before the last commit.
+    graph.add(Action::Update, graph.ends());
+    if lab.platform.is_some() {
+        graph.add(Action::Sync(Hub), [Action::Update]);
+    }
+    if lab.harvester.is_some() {
+        graph.add(Action::Sync(Harvester), [Action::Update]);
+    }
+    graph.steps
+}
+
+#[derive(Default)]
+struct Graph {
+    steps: Vec<Step>,
+}
+
+impl Graph {
+    fn platform(&mut self, platform: &Platform) {
+        let mut configured = Vec::new();
+        for node in &platform.nodes {
+            let Some(machine) = node.host.machine() else { continue };
+            let install =
+                Action::Install { machine: machine.name.value.clone(), system: System::Talos };
+            let configure = Action::Configure { node: node.name.value.clone() };
+            // One at a time, because a change may restart the node.
+            self.add(configure.clone(), [install].into_iter().chain(configured.last().cloned()));
+            configured.push(configure);
+        }
+        let founder =
+            platform.founder().map(|node| Action::Configure { node: node.name.value.clone() });
+        self.add(Action::BootstrapEtcd, founder);
+        self.add(Action::Kubeconfig(Hub), [Action::BootstrapEtcd]);
+        self.add(
+            Action::Chart(Chart::Cilium),
+            [Action::Kubeconfig(Hub), Action::Download(Download::Charts)],
+        );
+        self.add(
+            Action::Nodes(Hub),
+            configured.pop().into_iter().chain([Action::Chart(Chart::Cilium)]),
+        );
+        self.add(Action::Chart(Chart::ArgoCd), [Action::Nodes(Hub)]);
+        self.add(Action::Register(Hub), [Action::Chart(Chart::ArgoCd)]);
+        self.add(Action::RootApplication, [Action::Register(Hub), Action::Publish]);
+    }
+
+    fn harvester(&mut self, nodes: &[PhysicalNode<'_>]) {
+        // A joining node keeps trying the VIP, so all of them install at once.
+        let installs = self.installs(nodes, System::Harvester, Download::Harvester);
+        self.add(Action::Kubeconfig(Harvester), installs.first().cloned());
+        self.add(
+            Action::Nodes(Harvester),
+            installs.into_iter().skip(1).chain([Action::Kubeconfig(Harvester)]),
+        );
+        if self.steps.iter().any(|step| step.action == Action::RootApplication) {
+            self.add(
+                Action::Register(Harvester),
+                [Action::Nodes(Harvester), Action::Chart(Chart::ArgoCd)],
+            );
+            self.add(Action::Images, [Action::Register(Harvester), Action::RootApplication]);
+        } else {
+            self.add(Action::Images, [Action::Nodes(Harvester)]);
+        }
+    }
+
+    fn installs(
+        &mut self,
+        nodes: &[PhysicalNode<'_>],
+        system: System,
+        files: Download,
+    ) -> Vec<Action> {
+        let mut installs = Vec::new();
+        for PhysicalNode { machine, .. } in nodes.iter().filter(|node| node.system == system) {
+            let data = machine.data_disk().filter(|_| system == System::Harvester);
+            let erases = std::iter::once(&*machine.system_disk).chain(data).map(|disk| Erasure {
+                machine: machine.name.to_string(),
+                disk: disk.path.to_string(),
+                size: disk.size.to_string(),
+            });
+            let action = Action::Install { machine: machine.name.value.clone(), system };
+            let after =
+                vec![Action::Render, Action::Download(Download::Ipxe), Action::Download(files)];
+            self.steps.push(Step { action: action.clone(), after, erases: erases.collect() });
+            installs.push(action);
+        }
+        installs
+    }
+
+    /// The steps that nothing waits for yet.
+    fn ends(&self) -> Vec<Action> {
+        let awaited: std::collections::HashSet<_> =
+            self.steps.iter().flat_map(|step| &step.after).collect();
+        let actions = self.steps.iter().map(|step| &step.action);
+        actions.filter(|action| !awaited.contains(action)).cloned().collect()
+    }
+
+    fn add(&mut self, action: Action, after: impl IntoIterator<Item = Action>) {
+        self.steps.push(Step { action, after: after.into_iter().collect(), erases: Vec::new() });
+    }
+}

@@ -1,0 +1,53 @@
+//! The parts of a lab file that no step carries out.
+
+use seedbed_model::{ImageSource, Lab, Power};
+
+/// What `up` cannot build for this lab. It refuses to start, so that no lab is left half made.
+pub fn unsupported(lab: &Lab) -> Vec<&'static str> {
+    let (platform, harvester) = (lab.platform.as_deref(), lab.harvester.as_deref());
+    let mut images = harvester.iter().flat_map(|harvester| &harvester.images);
+    let mut vms = harvester.iter().flat_map(|harvester| &harvester.vms);
+    let mut classes = harvester.iter().flat_map(|harvester| &harvester.storage_classes);
+    let mut platform_nodes = platform.iter().flat_map(|platform| &platform.nodes);
+    let nodes = lab.physical_nodes();
+    let other_power =
+        nodes.iter().any(|node| !matches!(*node.machine.power, Power::Manual | Power::Redfish(_)));
+    [
+        (lab.router.is_some(), "a VyOS router (`router`)"),
+        (lab.boot.seed.is_some(), "a seed cluster (`boot.seed`)"),
+        (lab.secrets.is_some(), "secrets from Infisical (`secrets`)"),
+        (other_power, "power by IPMI, AMT or Wake-on-LAN (`power`)"),
+        (platform_nodes.any(|node| node.host.vm().is_some()), "platform nodes that are VMs (`vm`)"),
+        (
+            platform.is_some_and(|platform| !platform.services.is_empty()),
+            "platform services (`services`)",
+        ),
+        (
+            platform.is_some_and(|platform| platform.load_balancer.is_some()),
+            "a load balancer (`loadBalancer`)",
+        ),
+        (
+            platform.is_some_and(|platform| platform.external_dns.is_some()),
+            "published names (`externalDns`)",
+        ),
+        (
+            harvester.is_some_and(|harvester| harvester.storage_network.is_some()),
+            "a storage network (`storageNetwork`)",
+        ),
+        (
+            harvester.is_some_and(|harvester| *harvester.terraform),
+            "a kubeconfig for Terraform (`terraform`)",
+        ),
+        (classes.any(|class| !class.disk_tags.is_empty()), "disk tags (`diskTags`)"),
+        (
+            images.any(|image| matches!(image.source, ImageSource::File(_))),
+            "uploaded images (`file`)",
+        ),
+        (vms.any(|vm| !vm.devices.is_empty()), "PCI passthrough (`devices`)"),
+        (!lab.tenants.is_empty(), "tenant clusters (`tenants`)"),
+        (lab.backup.is_some(), "backups (`backup`)"),
+    ]
+    .into_iter()
+    .filter_map(|(used, part)| used.then_some(part))
+    .collect()
+}
