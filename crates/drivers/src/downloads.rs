@@ -77,7 +77,7 @@ impl Downloads {
         &self,
         url: &str,
         expected: Option<&Checksum>,
-        progress: &(dyn Fn(Progress) + Sync),
+        progress: &dyn Fn(Progress),
     ) -> Result<Download> {
         let path = self.path(url);
         let _turn = take_turn(&path.with_added_extension("lock")).await?;
@@ -115,7 +115,7 @@ impl Downloads {
         url: &str,
         partial: &Path,
         resume: bool,
-        progress: &(dyn Fn(Progress) + Sync),
+        progress: &dyn Fn(Progress),
     ) -> Result<()> {
         let mut request = self.request(Method::GET, url)?;
         if resume {

@@ -1,10 +1,22 @@
 //! Clients for the programs and APIs that a lab is built with.
 //!
-//! A driver speaks to one thing and knows nothing of labs, plans or steps.
+//! A driver speaks to one thing and knows nothing of labs, plans or steps. Secrets reach programs
+//! on standard input, never as arguments.
 
 mod downloads;
+pub mod git;
+pub mod helm;
+pub mod ipxe;
+pub mod keys;
+pub mod kubernetes;
+mod pinned_tls;
+mod process;
 mod programs;
+pub mod rancher;
+pub mod redfish;
 mod settings;
+pub mod sops;
+pub mod talos;
 
 pub use downloads::{Checksum, Download, Downloads, Progress};
 pub use programs::{Program, Programs};

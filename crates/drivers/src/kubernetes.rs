@@ -1,0 +1,242 @@
+//! Server-side apply and watches, on objects held as JSON.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use futures::{Stream, StreamExt};
+use kube::api::{Api, ApiResource, DynamicObject, ListParams, Patch, PatchParams};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::core::GroupVersion;
+use kube::discovery::{Scope, pinned_kind};
+use kube::runtime::watcher::{self, Event};
+use kube::{Client, ResourceExt};
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::{Value, json};
+
+const FIELD_MANAGER: &str = "seedbed";
+/// For everything but watches, which are silent for as long as nothing changes.
+const ANSWER_WITHIN: Duration = Duration::from_secs(30);
+
+/// One cluster's API.
+#[derive(Clone)]
+pub struct Kubernetes {
+    client: Client,
+}
+
+/// Where objects of one kind are listed.
+#[derive(Clone, Copy, Debug)]
+pub struct Collection<'a> {
+    pub api_version: &'a str,
+    pub plural: &'a str,
+    pub namespace: Option<&'a str>,
+}
+
+/// What a kubeconfig that logs in by token says.
+pub struct TokenAccess {
+    pub server: String,
+    /// PEM, in base64.
+    pub authority: Option<String>,
+    pub token: SecretString,
+}
+
+/// The objects in a stream of YAML documents, read as `kubectl` reads them.
+pub fn parse(yaml: &str) -> Result<Vec<Value>> {
+    let mut options = serde_saphyr::Options::default();
+    // A chart's CRDs are megabytes, and its Secrets must not be quoted in an error.
+    options.budget = None;
+    options.with_snippet = false;
+    options.legacy_octal_numbers = true;
+    let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(yaml, options)?;
+    Ok(documents.into_iter().filter(|document| !document.is_null()).collect())
+}
+
+/// `Kind name`, for messages.
+pub fn describe(object: &Value) -> String {
+    format!("{} {}", object["kind"].as_str().unwrap_or("object"), name(object))
+}
+
+pub fn name(object: &Value) -> &str {
+    object["metadata"]["name"].as_str().unwrap_or_default()
+}
+
+/// The entry of `status.conditions` with this type, if its status is `True`.
+pub fn condition<'a>(object: &'a Value, kind: &str) -> Option<&'a Value> {
+    let conditions = object["status"]["conditions"].as_array()?;
+    conditions.iter().find(|condition| condition["type"] == kind && condition["status"] == "True")
+}
+
+impl TokenAccess {
+    pub fn from_kubeconfig(kubeconfig: &SecretString) -> Result<Self> {
+        let Kubeconfig { clusters, auth_infos, .. } = read_kubeconfig(kubeconfig)?;
+        let cluster = clusters.into_iter().find_map(|named| named.cluster).unwrap_or_default();
+        let token = auth_infos.into_iter().find_map(|named| named.auth_info?.token);
+        let (server, token) =
+            cluster.server.zip(token).context("the kubeconfig has no server and token")?;
+        Ok(Self { server, authority: cluster.certificate_authority_data, token })
+    }
+
+    pub fn to_kubeconfig(&self) -> SecretString {
+        let cluster =
+            json!({ "server": self.server, "certificate-authority-data": self.authority });
+        let kubeconfig = json!({
+            "clusters": [{ "name": "only", "cluster": cluster }],
+            "users": [{ "name": "only", "user": { "token": self.token.expose_secret() } }],
+            "contexts": [{ "name": "only", "context": { "cluster": "only", "user": "only" } }],
+            "current-context": "only",
+        });
+        kubeconfig.to_string().into()
+    }
+}
+
+fn read_kubeconfig(text: &SecretString) -> Result<Kubeconfig> {
+    // The parser's error would quote the credentials.
+    Kubeconfig::from_yaml(text.expose_secret()).ok().context("the kubeconfig cannot be read")
+}
+
+impl Kubernetes {
+    /// Connects, and proves that the credentials are accepted.
+    pub async fn connect(kubeconfig: &SecretString) -> Result<Self> {
+        let options = KubeConfigOptions::default();
+        let mut config =
+            kube::Config::from_custom_kubeconfig(read_kubeconfig(kubeconfig)?, &options).await?;
+        config.connect_timeout = Some(Duration::from_secs(3));
+        // A lab is on the local network, whatever proxy the workstation uses for the internet.
+        config.proxy_url = None;
+        let cluster = Self { client: Client::try_from(config)? };
+        // The API server makes this namespace itself, a moment after it starts to answer.
+        let namespaces = Collection { api_version: "v1", plural: "namespaces", namespace: None };
+        answer(cluster.api(namespaces).get("kube-system")).await?;
+        Ok(cluster)
+    }
+
+    /// Applies an object, refusing unknown fields. `namespace` is for one that names none.
+    pub async fn apply(&self, object: &Value, namespace: &str) -> Result<()> {
+        let applied = async {
+            let api = self.api_of(object, namespace).await?;
+            answer(api.patch(name(object), &apply_parameters(), &Patch::Apply(object))).await
+        };
+        applied.await.map(drop).with_context(|| format!("cannot apply {}", describe(object)))
+    }
+
+    /// Whether applying an object would change nothing, as the API server itself judges.
+    pub async fn has(&self, object: &Value, namespace: &str) -> Result<bool> {
+        let api = self.api_of(object, namespace).await?;
+        let Some(live) = answer(api.get_opt(name(object))).await? else { return Ok(false) };
+        let trial = apply_parameters().dry_run();
+        let applied = answer(api.patch(name(object), &trial, &Patch::Apply(object))).await?;
+        Ok(substance(live) == substance(applied))
+    }
+
+    pub async fn annotate(
+        &self,
+        collection: Collection<'_>,
+        name: &str,
+        key: &str,
+        value: &str,
+    ) -> Result<()> {
+        let patch = Patch::Merge(json!({ "metadata": { "annotations": { key: value } } }));
+        answer(self.api(collection).patch(name, &PatchParams::default(), &patch)).await.map(drop)
+    }
+
+    pub async fn list(&self, collection: Collection<'_>) -> Result<Vec<Value>> {
+        let list = answer(self.api(collection).list(&ListParams::default())).await?;
+        list.into_iter().map(|object| Ok(serde_json::to_value(object)?)).collect()
+    }
+
+    /// The whole collection, now and after each change. It rides out errors, which it passes on.
+    pub fn watch(
+        &self,
+        collection: Collection<'_>,
+    ) -> impl Stream<Item = Result<Vec<Value>>> + use<> {
+        let mut objects = BTreeMap::new();
+        let key = |object: &DynamicObject| (object.namespace(), object.name_any());
+        let events = watcher::watcher(self.api(collection), watcher::Config::default());
+        let snapshots = events.map(move |event| {
+            let settled = !matches!(event, Ok(Event::Init | Event::InitApply(_)));
+            match event.map_err(watch_error)? {
+                Event::Init => objects.clear(),
+                Event::InitApply(object) | Event::Apply(object) => {
+                    objects.insert(key(&object), serde_json::to_value(object)?);
+                }
+                Event::Delete(object) => _ = objects.remove(&key(&object)),
+                Event::InitDone => {}
+            }
+            Ok(settled.then(|| objects.values().cloned().collect()))
+        });
+        snapshots.filter_map(async |snapshot: Result<_>| {
+            if snapshot.is_err() {
+                // The watcher tries again as soon as it is polled.
+                tokio::time::sleep(Duration::from_millis(500)).await;
+            }
+            snapshot.transpose()
+        })
+    }
+
+    fn api(
+        &self,
+        Collection { api_version, plural, namespace }: Collection<'_>,
+    ) -> Api<DynamicObject> {
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        let resource = ApiResource {
+            group: group.to_owned(),
+            version: version.to_owned(),
+            api_version: api_version.to_owned(),
+            kind: String::new(),
+            plural: plural.to_owned(),
+        };
+        match namespace {
+            Some(namespace) => Api::namespaced_with(self.client.clone(), namespace, &resource),
+            None => Api::all_with(self.client.clone(), &resource),
+        }
+    }
+
+    async fn api_of(&self, object: &Value, namespace: &str) -> Result<Api<DynamicObject>> {
+        let (api_version, kind) = object["apiVersion"]
+            .as_str()
+            .zip(object["kind"].as_str())
+            .context("it has no apiVersion and kind")?;
+        let kind = api_version.parse::<GroupVersion>()?.with_kind(kind);
+        let (resource, capabilities) = answer(pinned_kind(&self.client, &kind)).await?;
+        let namespace = object["metadata"]["namespace"].as_str().unwrap_or(namespace);
+        let namespace = (capabilities.scope == Scope::Namespaced).then_some(namespace);
+        Ok(self.api(Collection { api_version, plural: &resource.plural, namespace }))
+    }
+}
+
+fn apply_parameters() -> PatchParams {
+    PatchParams::apply(FIELD_MANAGER).force().validation_strict()
+}
+
+/// An object without the bookkeeping that changes by itself.
+fn substance(mut object: DynamicObject) -> DynamicObject {
+    object.metadata.managed_fields = None;
+    object.metadata.resource_version = None;
+    object.metadata.generation = None;
+    if let Some(fields) = object.data.as_object_mut() {
+        fields.remove("status");
+    }
+    object
+}
+
+async fn answer<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T> {
+    let answered = tokio::time::timeout(ANSWER_WITHIN, request).await;
+    answered.ok().context("the API server did not answer")?.map_err(plain)
+}
+
+fn watch_error(error: watcher::Error) -> anyhow::Error {
+    match error {
+        watcher::Error::InitialListFailed(error)
+        | watcher::Error::WatchStartFailed(error)
+        | watcher::Error::WatchFailed(error) => plain(error),
+        other => other.into(),
+    }
+}
+
+/// The client's own errors repeat themselves and dump their structs.
+fn plain(error: kube::Error) -> anyhow::Error {
+    match error {
+        kube::Error::Api(status) => anyhow!("{} ({})", status.message.trim(), status.code),
+        other => anyhow!("{}", anyhow::Error::from(other).root_cause()),
+    }
+}

@@ -1,0 +1,185 @@
+//! Makes Talos's secrets and configs, and calls its API, through `talosctl`.
+
+use std::net::Ipv4Addr;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::process::Process;
+
+pub const API_PORT: u16 = 50000;
+/// `talosctl` waits for ever on a node whose etcd has not started.
+const ANSWER_WITHIN: Duration = Duration::from_secs(10);
+
+/// What a cluster's configs are generated from.
+pub struct Blueprint {
+    pub program: PathBuf,
+    pub name: String,
+    pub endpoint: Ipv4Addr,
+    pub talos: String,
+    pub kubernetes: String,
+    pub secrets: SecretString,
+}
+
+/// A new cluster's keys and tokens.
+pub async fn generate_secrets(program: &Path) -> Result<SecretString> {
+    Ok(Process::new(program, &["gen", "secrets", "--output-file=-"]).run().await?.into())
+}
+
+impl Blueprint {
+    /// One node's machine config, once `talosctl validate --strict` has passed it.
+    pub async fn machine_config(
+        &self,
+        control_plane: bool,
+        patches: &[PathBuf],
+    ) -> Result<SecretString> {
+        let mut process = self.generate(if control_plane { "controlplane" } else { "worker" });
+        for patch in patches {
+            process = process.arg(format!("--config-patch=@{}", patch.display()));
+        }
+        let config = process.run().await?;
+        let validate = ["validate", "--strict", "--mode=metal", "--config=/dev/stdin"];
+        Process::new(&self.program, &validate).input(config.as_str()).run().await?;
+        Ok(config.into())
+    }
+
+    /// A talosconfig with a new admin certificate, for the given control-plane nodes.
+    pub async fn client_config(&self, endpoints: &[Ipv4Addr]) -> Result<SecretString> {
+        let mut config: serde_json::Value =
+            serde_saphyr::from_str(&self.generate("talosconfig").run().await?)
+                .ok()
+                .context("talosctl made a talosconfig that cannot be read")?;
+        config["contexts"][&self.name]["endpoints"] = serde_json::to_value(endpoints)?;
+        Ok(serde_saphyr::to_string(&config)?.into())
+    }
+
+    fn generate(&self, output_type: &str) -> Process {
+        let fixed = ["gen", "config", "--output=-", "--with-docs=false", "--with-examples=false"];
+        Process::new(&self.program, &fixed)
+            .arg(&self.name)
+            .arg(format!("https://{}:6443", self.endpoint))
+            .arg(format!("--output-types={output_type}"))
+            .arg(format!("--talos-version=v{}", self.talos))
+            .arg(format!("--kubernetes-version={}", self.kubernetes))
+            .arg("--with-secrets=/dev/stdin")
+            .input(self.secrets.expose_secret())
+    }
+}
+
+/// One node, always called at its own address: the VIP exists only while etcd does.
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub program: PathBuf,
+    pub talosconfig: PathBuf,
+    pub address: Ipv4Addr,
+}
+
+/// A network port as Talos sees it.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Link {
+    #[serde(default)]
+    pub hardware_addr: String,
+}
+
+/// A disk as Talos sees it.
+#[derive(Debug, Deserialize)]
+pub struct Disk {
+    pub dev_path: String,
+    pub size: u64,
+    #[serde(default)]
+    pub symlinks: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct EtcdMember {
+    pub hostname: String,
+    pub learner: bool,
+}
+
+impl Node {
+    /// Answers only in maintenance mode, so it is also how to tell that mode.
+    pub async fn maintenance_links(&self) -> Result<Vec<Link>> {
+        self.maintenance_resources("links").await
+    }
+
+    pub async fn maintenance_disks(&self) -> Result<Vec<Disk>> {
+        self.maintenance_resources("disks").await
+    }
+
+    /// Gives a node in maintenance mode its config, upon which it erases its disk and installs.
+    pub async fn install(&self, config: &SecretString) -> Result<()> {
+        self.apply(config).arg("--insecure").run().await.map(drop)
+    }
+
+    /// Succeeds only on a node that has one of this cluster's configs.
+    pub async fn answers(&self) -> Result<()> {
+        self.call(&["version"]).run().await.map(drop)
+    }
+
+    pub async fn has_config(&self, config: &SecretString) -> Result<bool> {
+        // The summary is a diff that can hold keys, so it goes no further than this.
+        let summary = self.apply(config).arg("--dry-run").succeed().await?;
+        Ok([summary.stdout, summary.stderr]
+            .iter()
+            .any(|text| text.trim_end().ends_with("No changes.")))
+    }
+
+    /// Changes a running node's config. It restarts if the change needs that.
+    pub async fn reconfigure(&self, config: &SecretString) -> Result<()> {
+        self.apply(config).run().await.map(drop)
+    }
+
+    /// Founds etcd, unless this node already has etcd data. The node cannot know about others.
+    pub async fn bootstrap(&self) -> Result<()> {
+        match self.call(&["bootstrap"]).run().await {
+            Err(error) if error.to_string().contains("etcd data directory is not empty") => Ok(()),
+            result => result.map(drop),
+        }
+    }
+
+    pub async fn etcd_members(&self) -> Result<Vec<EtcdMember>> {
+        let table = self.call(&["etcd", "members"]).run().await?;
+        let mut rows = table.lines().map(|row| row.split_whitespace().collect::<Vec<_>>());
+        let column =
+            rows.next().and_then(|header| header.iter().position(|name| *name == "HOSTNAME"));
+        let column = column.context("etcd listed no members")?;
+        let member = |row: Vec<&str>| {
+            Some(EtcdMember {
+                hostname: (*row.get(column)?).to_owned(),
+                learner: *row.last()? == "true",
+            })
+        };
+        Ok(rows.filter_map(member).collect())
+    }
+
+    pub async fn kubeconfig(&self) -> Result<SecretString> {
+        Ok(self.call(&["kubeconfig", "-"]).run().await?.into())
+    }
+
+    async fn maintenance_resources<T: DeserializeOwned>(&self, kind: &str) -> Result<Vec<T>> {
+        #[derive(Deserialize)]
+        struct Resource<T> {
+            spec: T,
+        }
+        let listed = self.call(&["get", kind, "--insecure", "--output=json"]).run().await?;
+        let resources = serde_json::Deserializer::from_str(&listed).into_iter::<Resource<T>>();
+        resources.map(|resource| Ok(resource?.spec)).collect()
+    }
+
+    fn apply(&self, config: &SecretString) -> Process {
+        self.call(&["apply-config", "--file=/dev/stdin"]).input(config.expose_secret())
+    }
+
+    fn call(&self, arguments: &[&str]) -> Process {
+        let mut process = Process::new(&self.program, arguments).deadline(ANSWER_WITHIN);
+        let address = self.address.to_string();
+        process.command.args(["--nodes", &address, "--endpoints", &address]);
+        process.command.env("TALOSCONFIG", &self.talosconfig);
+        process
+    }
+}
