@@ -1,3 +1,87 @@
-//! Turns one lab.yaml and a few blank machines into a running private cloud.
+//! The `seedbed` command: arguments in, exit status out.
 
-fn main() {}
+mod commands;
+mod diagnostics;
+mod output;
+mod progress;
+mod project;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::output::Format;
+
+/// Turns one lab.yaml and a few blank machines into a running private cloud.
+#[derive(Parser)]
+#[command(name = "seedbed", version, max_term_width = 100)]
+struct Cli {
+    #[command(flatten)]
+    global: Global,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+struct Global {
+    /// The lab folder [default: the nearest with a lab.yaml, at or above this one]
+    #[arg(short = 'C', global = true, value_name = "DIR")]
+    folder: Option<PathBuf>,
+    /// How to write results
+    #[arg(long, global = true, value_enum, default_value_t)]
+    format: Format,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Write a commented lab folder to start from
+    Init(commands::init::Arguments),
+    /// Find every mistake that can be known offline
+    Check,
+    /// Check hand-written Harvester manifests and install configs, with no lab
+    Lint(commands::lint::Arguments),
+    /// Say what stops when a machine, or Harvester, fails
+    Impact(commands::impact::Arguments),
+    /// Write the repository
+    Render(commands::render::Arguments),
+    /// Show the steps, what each erases, and how long they take
+    Plan,
+    /// Bootstrap the lab, resume, or apply a change
+    Up(commands::up::Arguments),
+    /// Run the steady-state checks
+    Status(commands::status::Arguments),
+    /// Print a cluster's admin kubeconfig
+    Kubeconfig(commands::kubeconfig::Arguments),
+    /// List the secrets that the lab needs, or store one
+    #[command(subcommand)]
+    Secrets(commands::secrets::Arguments),
+    /// Run the boot server alone
+    Serve(commands::serve::Arguments),
+    /// Run the lab file against a practice lab in private network namespaces
+    Rehearse(commands::rehearse::Arguments),
+}
+
+fn main() -> ExitCode {
+    let Cli { global, command } = Cli::parse();
+    let global = &global;
+    let result = match &command {
+        Command::Init(arguments) => commands::init::run(global, arguments),
+        Command::Check => commands::check::run(global),
+        Command::Lint(arguments) => commands::lint::run(global, arguments),
+        Command::Impact(arguments) => commands::impact::run(global, arguments),
+        Command::Render(arguments) => commands::render::run(global, arguments),
+        Command::Plan => commands::plan::run(global),
+        Command::Up(arguments) => commands::up::run(global, arguments),
+        Command::Status(arguments) => commands::status::run(global, arguments),
+        Command::Kubeconfig(arguments) => commands::kubeconfig::run(global, arguments),
+        Command::Secrets(arguments) => commands::secrets::run(global, arguments),
+        Command::Serve(arguments) => commands::serve::run(global, arguments),
+        Command::Rehearse(arguments) => commands::rehearse::run(global, arguments),
+    };
+    result.unwrap_or_else(|error| {
+        output::error(&error);
+        ExitCode::from(if error.is::<commands::WrongUsage>() { 2 } else { 1 })
+    })
+}

@@ -1,1 +1,82 @@
-//! What each step of a plan observes and does.
+//! What each step of a plan observes and does. This is where a lab meets the drivers.
+
+mod access;
+mod apply;
+mod argocd;
+mod boot;
+mod chart;
+mod downloads;
+mod harvester;
+mod health;
+mod install;
+mod nodes;
+mod power;
+mod repository;
+pub mod secrets;
+mod site;
+mod status;
+mod talos;
+
+use anyhow::{Context, Result};
+pub use install::Standing;
+use seedbed_engine::{Event, Outcome, Step, Task};
+use seedbed_model::System;
+use seedbed_plan::{Action, Cluster, Plan};
+pub use site::Site;
+pub use status::{Check, status};
+
+/// Runs a plan to its end. The caller holds the lab's lock, and has any consent to erase disks.
+pub async fn up(site: &Site, plan: &Plan, report: &dyn Fn(Event)) -> Result<Outcome> {
+    let tasks = plan.steps().iter().map(|planned| {
+        let id = planned.action.id();
+        Ok(Task {
+            step: step(site, &planned.action)
+                .with_context(|| format!("step {id} does not fit this lab"))?,
+            title: planned.action.title(),
+            after: planned.after.iter().map(Action::id).collect(),
+            id,
+        })
+    });
+    Ok(seedbed_engine::run(&tasks.collect::<Result<Vec<_>>>()?, report).await)
+}
+
+fn step<'a>(site: &'a Site, action: &Action) -> Option<Box<dyn Step + 'a>> {
+    let (platform, harvester) = (site.lab.platform.as_deref(), site.lab.harvester.as_deref());
+    Some(match action {
+        Action::Programs => Box::new(downloads::FetchPrograms { site }),
+        Action::Secrets => Box::new(secrets::MakeSecrets { site }),
+        Action::Download(what) => Box::new(downloads::Fetch { site, what: *what }),
+        Action::Render => Box::new(repository::Render { site }),
+        Action::Publish => Box::new(repository::Publish { site }),
+        Action::Update => Box::new(repository::Update { site }),
+        Action::Install { machine, system } => {
+            let mut nodes = site.lab.physical_nodes().into_iter();
+            let node = nodes.find(|node| *node.machine.name == *machine)?;
+            match system {
+                System::Talos => Box::new(talos::Install { site, platform: platform?, node }),
+                System::Harvester => {
+                    Box::new(harvester::Install { site, harvester: harvester?, node })
+                }
+            }
+        }
+        Action::Configure { node } => {
+            Box::new(talos::Configure { site, node: platform?.nodes.named(node.as_str())? })
+        }
+        Action::BootstrapEtcd => {
+            Box::new(talos::Bootstrap { site, platform: platform?, founder: platform?.founder()? })
+        }
+        Action::Kubeconfig(Cluster::Platform) => Box::new(talos::Kubeconfig { site }),
+        Action::Kubeconfig(Cluster::Harvester) => {
+            Box::new(harvester::Login { site, harvester: harvester? })
+        }
+        Action::Chart(chart) => Box::new(chart::Install::new(site, platform?, *chart)),
+        Action::Nodes(cluster) => Box::new(nodes::Ready { site, cluster: *cluster }),
+        Action::Register(cluster) => Box::new(argocd::Register { site, cluster: *cluster }),
+        Action::RootApplication => Box::new(argocd::Root { site }),
+        Action::Images => Box::new(harvester::Images { site, harvester: harvester? }),
+        Action::Sync(Cluster::Platform) => Box::new(argocd::SyncRoot { site }),
+        Action::Sync(Cluster::Harvester) => {
+            Box::new(harvester::Sync { site, harvester: harvester? })
+        }
+    })
+}

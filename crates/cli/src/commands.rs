@@ -1,0 +1,50 @@
+//! One module for each command, and the little that they share.
+
+pub(crate) mod check;
+pub(crate) mod impact;
+pub(crate) mod init;
+pub(crate) mod kubeconfig;
+pub(crate) mod lint;
+pub(crate) mod plan;
+pub(crate) mod rehearse;
+pub(crate) mod render;
+pub(crate) mod secrets;
+pub(crate) mod serve;
+pub(crate) mod status;
+pub(crate) mod up;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+/// A mistake on the command line that only the lab file could show. It exits with 2.
+#[derive(Debug)]
+pub(crate) struct WrongUsage(pub(crate) String);
+
+impl WrongUsage {
+    /// An argument that names nothing, with the nearest choice.
+    pub(crate) fn unknown(noun: &str, name: &str, choices: &[impl AsRef<str>]) -> Self {
+        let choices: Vec<_> = choices.iter().map(AsRef::as_ref).collect();
+        Self(format!("no {noun} is named `{name}`; {}", seedbed_source::suggest(name, &choices)))
+    }
+}
+
+impl std::fmt::Display for WrongUsage {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for WrongUsage {}
+
+pub(crate) fn exit_status(all_is_well: bool) -> ExitCode {
+    if all_is_well { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// Only the commands that talk to something pay for a runtime.
+pub(crate) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(work);
+    runtime.shutdown_background();
+    result
+}

@@ -1,0 +1,98 @@
+//! `seedbed secrets`.
+
+use std::io::{IsTerminal, Read};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use seedbed_steps::Site;
+use seedbed_steps::secrets::{Secret, needed};
+use serde_json::json;
+
+use super::{WrongUsage, block_on};
+use crate::Global;
+use crate::output::{self, ATTENTION, Format};
+use crate::project::{self, Project};
+
+/// Talos's whole bundle is under 16 KiB.
+const MAX_VALUE_BYTES: usize = 1 << 20;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Arguments {
+    /// Show which secrets the lab needs, and which are missing
+    List,
+    /// Store one, read from standard input or typed unseen
+    Set {
+        /// A name from `secrets list`
+        name: String,
+    },
+}
+
+pub(crate) fn run(global: &Global, arguments: &Arguments) -> Result<ExitCode> {
+    let (lab, folder) = Project::read(global)?.open()?;
+    let site = Site::new(lab, folder)?;
+    match arguments {
+        Arguments::List => list(&site, global.format)?,
+        Arguments::Set { name } => set(&site, name)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn list(site: &Site, format: Format) -> Result<()> {
+    let missing = site.missing_secrets()?;
+    let secrets = needed(&site.lab).into_iter().map(|secret| (!missing.contains(&secret), secret));
+    if format == Format::Json {
+        let entries = secrets.map(|(present, secret)| {
+            let source = if secret.is_users() { "user" } else { "seedbed" };
+            json!({ "name": secret.name(), "purpose": secret.purpose(), "source": source, "present": present })
+        });
+        output::json(&json!({ "secrets": entries.collect::<Vec<_>>() }));
+        return Ok(());
+    }
+    let rows = secrets.map(|(present, secret)| {
+        let state = match (present, secret.is_users()) {
+            (true, _) => "stored".to_owned(),
+            (false, true) => format!("{ATTENTION}missing{ATTENTION:#}"),
+            (false, false) => "made by `up`".to_owned(),
+        };
+        [secret.name(), state, secret.purpose()]
+    });
+    output::table(&rows.collect::<Vec<_>>());
+    Ok(())
+}
+
+fn set(site: &Site, name: &str) -> Result<()> {
+    let secrets = needed(&site.lab);
+    let names: Vec<_> = secrets.iter().map(Secret::name).collect();
+    let secret = secrets.iter().find(|secret| secret.name() == name);
+    let secret = secret.ok_or_else(|| WrongUsage::unknown("secret of this lab", name, &names))?;
+    ensure!(
+        secret.can_change() || site.missing_secrets()?.contains(secret),
+        "`{name}` is made once, because installed machines keep it; it was not replaced"
+    );
+    let value =
+        secret.clean(&read_value(secret)?).with_context(|| format!("`{name}` was not stored"))?;
+    let _exclusive = project::take(&site.folder, "secrets set")?;
+    block_on(site.secrets.set(secret, value))?;
+    output::note(format_args!("Stored `{name}`."));
+    Ok(())
+}
+
+fn read_value(secret: &Secret) -> Result<String> {
+    let stdin = std::io::stdin();
+    if stdin.is_terminal() {
+        ensure!(
+            !secret.is_file(),
+            "this one has several lines: run `seedbed secrets set {} < FILE`",
+            secret.name()
+        );
+        output::note(format_args!("Type {} (it is not shown):", secret.purpose()));
+        return Ok(console::Term::stderr().read_secure_line()?);
+    }
+    let mut value = String::new();
+    stdin
+        .take(MAX_VALUE_BYTES as u64 + 1)
+        .read_to_string(&mut value)
+        .context("cannot read the value")?;
+    ensure!(value.len() <= MAX_VALUE_BYTES, "the value is larger than the limit of 1 MiB");
+    Ok(value)
+}

@@ -1,0 +1,57 @@
+//! Results go to standard output, and everything else to standard error.
+//!
+//! A failed write is ignored: a closed pipe is no reason to abandon an install half way.
+
+use std::fmt::Display;
+use std::io::Write;
+
+use clap::builder::styling::{AnsiColor, Style};
+
+pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
+pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
+pub(crate) const ATTENTION: Style = AnsiColor::Yellow.on_default().bold();
+pub(crate) const QUIET: Style = Style::new().dimmed();
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+/// One line of results. Colours are dropped unless a terminal wants them.
+pub(crate) fn result(line: impl Display) {
+    let _ = anstream::stdout().write_all(format!("{line}\n").as_bytes());
+}
+
+/// One line of progress.
+pub(crate) fn note(line: impl Display) {
+    let _ = anstream::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
+pub(crate) fn json(value: &serde_json::Value) {
+    result(format_args!("{value:#}"));
+}
+
+pub(crate) fn error(error: &anyhow::Error) {
+    note(format_args!("{BAD}error{BAD:#}: {error:#}"));
+}
+
+/// Rows with their columns lined up. The last column is not padded.
+pub(crate) fn table<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) {
+    let width = |cell: &String| console::measure_text_width(cell);
+    let widths: [usize; COLUMNS] =
+        std::array::from_fn(|column| rows.iter().map(|row| width(&row[column])).max().unwrap_or(0));
+    for row in rows {
+        let cells = row
+            .iter()
+            .zip(widths)
+            .flat_map(|(cell, full)| [cell.clone(), " ".repeat(full - width(cell) + 2)]);
+        result(cells.collect::<String>().trim_end());
+    }
+}
+
+/// `1 error`, `2 errors`.
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

@@ -1,0 +1,130 @@
+//! Finds the lab folder, reads it and checks it.
+
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use seedbed_folder::{Exclusive, Folder, LAB_FILE};
+use seedbed_lint::Linter;
+use seedbed_model::Lab;
+use seedbed_source::{Diagnostic, MAX_FILE_BYTES, Sources};
+
+use crate::output::{self, Format};
+use crate::{Global, diagnostics};
+
+/// A lab folder, and what has been found in it so far.
+pub(crate) struct Project {
+    pub(crate) folder: Folder,
+    pub(crate) sources: Sources,
+    pub(crate) diagnostics: Vec<Diagnostic>,
+    lab: Option<Lab>,
+    format: Format,
+}
+
+impl Project {
+    /// Reads the lab file. Its design is not judged.
+    pub(crate) fn read(global: &Global) -> Result<Self> {
+        let folder = match &global.folder {
+            Some(root) => Folder::at(root)?,
+            None => Folder::nearest(&std::env::current_dir()?)?,
+        };
+        let (mut sources, mut diagnostics) = (Sources::default(), Vec::new());
+        let text = read_text(&folder.root().join(LAB_FILE))?;
+        let lab = seedbed_model::read(&mut sources, LAB_FILE, &text, &mut diagnostics);
+        Ok(Self { folder, sources, diagnostics, lab, format: global.format })
+    }
+
+    /// Applies every rule, to the lab file and to the hand-written files beside it.
+    pub(crate) fn check(mut self) -> Result<Self> {
+        let Some(lab) = &self.lab else { return Ok(self) };
+        let root = self.folder.root();
+        self.diagnostics.extend(seedbed_check::check(lab, &|path| root.join(path).is_file()));
+        self.diagnostics.extend(lint_own_files(&self.folder, lab, &mut self.sources)?);
+        let rules: Vec<_> =
+            seedbed_check::rules().chain(seedbed_lint::rules()).map(|rule| rule.name).collect();
+        seedbed_check::allow(lab, &rules, &mut self.diagnostics);
+        Ok(self)
+    }
+
+    pub(crate) fn has_errors(&self) -> bool {
+        self.diagnostics.iter().any(Diagnostic::is_error)
+    }
+
+    /// The lab, unless errors were found; those are printed.
+    pub(crate) fn open(self) -> Result<(Lab, Folder)> {
+        let tally = diagnostics::tally(&self.diagnostics);
+        let has_errors = self.has_errors();
+        if let Some(lab) = self.lab.filter(|_| !has_errors) {
+            if !self.diagnostics.is_empty() {
+                let warnings = output::count(self.diagnostics.len(), "warning");
+                output::note(format_args!("The lab has {warnings}; see `seedbed check`."));
+            }
+            return Ok((lab, self.folder));
+        }
+        match self.format {
+            Format::Text => {
+                for error in self.diagnostics.iter().filter(|found| found.is_error()) {
+                    output::note(self.sources.to_text(error, true) + "\n");
+                }
+            }
+            format @ Format::Json => diagnostics::print(format, &self.sources, &self.diagnostics),
+        }
+        bail!("the lab has {tally}")
+    }
+}
+
+fn lint_own_files(folder: &Folder, lab: &Lab, sources: &mut Sources) -> Result<Vec<Diagnostic>> {
+    let mut own = Vec::new();
+    for path in folder.files()? {
+        let is_yaml = Path::new(&path).extension().is_some_and(|end| end == "yaml" || end == "yml");
+        if is_yaml && path != LAB_FILE && !folder.holds_generated(&path)? {
+            own.push(path);
+        }
+    }
+    if own.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut lock = folder.read_lock()?;
+    lock.allocate(lab)?;
+    let version =
+        lab.harvester.as_ref().and_then(|harvester| harvester.version.to_string().parse().ok());
+    let mut linter = Linter::new(version);
+    let rendered = seedbed_render::render(lab, &lock);
+    for (path, text) in rendered.under(seedbed_render::harvester::FOLDER) {
+        if !own.iter().any(|edited| edited == path) {
+            linter.add_context(sources, path, text);
+        }
+    }
+    for path in &own {
+        linter.add(sources, path, &read_text(&folder.root().join(path))?);
+    }
+    Ok(linter.finish().diagnostics)
+}
+
+/// Reads a file of the user's, but no further than is needed to refuse it as too large.
+pub(crate) fn read_text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)
+        .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    anyhow::ensure!(
+        bytes.len() <= MAX_FILE_BYTES,
+        "{} is larger than the limit of {} MiB",
+        path.display(),
+        MAX_FILE_BYTES >> 20
+    );
+    String::from_utf8(bytes)
+        .with_context(|| format!("{} is not UTF-8 text; save it as UTF-8", path.display()))
+}
+
+/// Takes the lab for a command that changes it. Whoever comes second is told who has it.
+pub(crate) fn take(folder: &Folder, command: &str) -> Result<Exclusive> {
+    let user = nix::unistd::User::from_uid(nix::unistd::getuid()).ok().flatten();
+    folder.state().take(&format!(
+        "`seedbed {command}`, pid {}, run by {} on {} since {:.0}",
+        std::process::id(),
+        user.map_or_else(|| format!("uid {}", nix::unistd::getuid()), |user| user.name),
+        nix::unistd::gethostname()?.display(),
+        jiff::Timestamp::now(),
+    ))
+}

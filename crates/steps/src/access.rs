@@ -1,0 +1,123 @@
+//! Credentials for the clusters. They are kept under `.seedbed/`, and can always be made again.
+
+use std::net::Ipv4Addr;
+
+use anyhow::{Context, Result, ensure};
+use secrecy::{ExposeSecret, SecretString};
+use seedbed_drivers::Program;
+use seedbed_drivers::kubernetes::Kubernetes;
+use seedbed_drivers::rancher::Rancher;
+use seedbed_drivers::talos::{Blueprint, Node};
+use seedbed_model::{Harvester, Platform};
+use seedbed_plan::Cluster;
+
+use crate::Site;
+use crate::secrets::Secret;
+
+impl Site {
+    /// Succeeds, without a packet sent to the lab, if this folder holds a built lab that we can open.
+    pub async fn is_built(&self) -> Result<()> {
+        ensure!(!self.lock().installs.is_empty(), "lab.lock records no installed machine");
+        self.secrets.get(&Secret::SshKey).await.map(drop)
+    }
+
+    /// A cluster's admin kubeconfig: the one kept here, or else a new one from the cluster.
+    pub async fn kubeconfig(&self, cluster: Cluster) -> Result<SecretString> {
+        if let Some(kept) = self.kept_kubeconfig(cluster)? {
+            return Ok(kept);
+        }
+        self.is_built().await.context("the lab is not built yet; run `seedbed up`")?;
+        let issued = self.issue_kubeconfig(cluster).await?;
+        self.keep_kubeconfig(cluster, &issued)?;
+        Ok(issued)
+    }
+
+    pub(crate) async fn connect(&self, cluster: Cluster) -> Result<Kubernetes> {
+        let connected = Kubernetes::connect(&self.kubeconfig(cluster).await?).await;
+        connected.with_context(|| format!("cannot use the Kubernetes API of {cluster}"))
+    }
+
+    /// Succeeds if the kubeconfig that is kept here works.
+    pub(crate) async fn has_access(&self, cluster: Cluster) -> Result<()> {
+        let kept =
+            self.kept_kubeconfig(cluster)?.context("this workstation has no kubeconfig for it")?;
+        Kubernetes::connect(&kept).await.map(drop)
+    }
+
+    pub(crate) async fn issue_kubeconfig(&self, cluster: Cluster) -> Result<SecretString> {
+        match cluster {
+            Cluster::Platform => self.any_control_plane(async |node| node.kubeconfig().await).await,
+            Cluster::Harvester => {
+                let harvester =
+                    self.lab.harvester.as_deref().context("the lab has no `harvester`")?;
+                let rancher = self.rancher(harvester).await?;
+                let password = self.secrets.get(&Secret::HarvesterAdminPassword).await?;
+                let session = rancher.login(password.expose_secret()).await?;
+                session.context("Harvester refuses `harvesterAdminPassword`")?.kubeconfig().await
+            }
+        }
+    }
+
+    pub(crate) fn keep_kubeconfig(
+        &self,
+        cluster: Cluster,
+        kubeconfig: &SecretString,
+    ) -> Result<()> {
+        self.folder.state().write(&kubeconfig_file(cluster), kubeconfig.expose_secret()).map(drop)
+    }
+
+    pub(crate) async fn rancher(&self, harvester: &Harvester) -> Result<Rancher> {
+        Rancher::connect(*harvester.vip, &self.secrets.get(&Secret::HarvesterToken).await?).await
+    }
+
+    pub(crate) async fn talos_blueprint(&self) -> Result<Blueprint> {
+        let platform = self.platform()?;
+        Ok(Blueprint {
+            program: self.program(Program::Talosctl).await?,
+            name: self.lab.name.to_string(),
+            endpoint: platform
+                .endpoint()
+                .context("the platform has no physical control-plane node")?,
+            talos: platform.talos.to_string(),
+            kubernetes: platform.kubernetes.to_string(),
+            secrets: self.secrets.get(&Secret::Talos).await?,
+        })
+    }
+
+    /// Each run issues its own admin certificate from the CA, so none is ever near its expiry.
+    pub(crate) async fn talos_node(&self, address: Ipv4Addr) -> Result<Node> {
+        let issue = async || {
+            let endpoints: Vec<_> =
+                self.platform()?.control_plane().map(|node| *node.address).collect();
+            let config = self.talos_blueprint().await?.client_config(&endpoints).await?;
+            self.folder.state().write("credentials/talosconfig", config.expose_secret())
+        };
+        let talosconfig = self.talosconfig.get_or_try_init(issue).await?.clone();
+        Ok(Node { program: self.program(Program::Talosctl).await?, talosconfig, address })
+    }
+
+    /// Asks every control-plane node at once, and takes the first answer.
+    pub(crate) async fn any_control_plane<T>(
+        &self,
+        ask: impl AsyncFn(Node) -> Result<T>,
+    ) -> Result<T> {
+        let nodes = self.platform()?.control_plane();
+        let asks: Vec<_> = nodes
+            .map(|node| Box::pin(async { ask(self.talos_node(*node.address).await?).await }))
+            .collect();
+        ensure!(!asks.is_empty(), "the platform has no control-plane node");
+        Ok(futures::future::select_ok(asks).await?.0)
+    }
+
+    fn platform(&self) -> Result<&Platform> {
+        self.lab.platform.as_deref().context("the lab has no `platform`")
+    }
+
+    fn kept_kubeconfig(&self, cluster: Cluster) -> Result<Option<SecretString>> {
+        Ok(self.folder.state().read(&kubeconfig_file(cluster))?.map(SecretString::from))
+    }
+}
+
+fn kubeconfig_file(cluster: Cluster) -> String {
+    format!("credentials/{cluster}.kubeconfig")
+}

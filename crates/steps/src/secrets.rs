@@ -1,0 +1,109 @@
+//! The secrets that a lab needs, where they are kept, and the step that makes them.
+
+mod needed;
+mod store;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+pub(crate) use needed::login;
+pub use needed::{Secret, needed};
+use secrecy::ExposeSecret;
+use seedbed_drivers::{Program, keys, talos};
+use seedbed_engine::{Failure, Progress, Seen, Step};
+pub use store::Store;
+pub(crate) use store::{CONFIG_FILE, SECRETS_FILE};
+
+use crate::Site;
+
+impl Site {
+    /// What the lab needs and the store lacks. It takes no key to know.
+    pub fn missing_secrets(&self) -> anyhow::Result<Vec<Secret>> {
+        let present = self.secrets.names()?;
+        Ok(needed(&self.lab)
+            .into_iter()
+            .filter(|secret| !present.contains(&secret.name()))
+            .collect())
+    }
+}
+
+pub(crate) struct MakeSecrets<'a> {
+    pub(crate) site: &'a Site,
+}
+
+impl MakeSecrets<'_> {
+    async fn public_key(&self) -> anyhow::Result<String> {
+        keys::ssh_public_key(self.site.secrets.get(&Secret::SshKey).await?.expose_secret())
+    }
+
+    /// A second secret in place of a lost one would lock Seedbed out of what it has installed.
+    fn refuse_to_replace(&self, secret: &Secret) -> Result<(), Failure> {
+        let lock = self.site.lock();
+        match lock
+            .installs
+            .iter()
+            .find(|(_, install)| Some(install.system) == secret.installed_with())
+        {
+            Some((machine, _)) => Err(Failure::new(
+                format!(
+                    "{machine} was installed with `{}`, which is no longer in {SECRETS_FILE}",
+                    secret.name()
+                ),
+                format!("restore {SECRETS_FILE} from git"),
+            )),
+            None => Ok(()),
+        }
+    }
+}
+
+#[async_trait(?Send)]
+impl Step for MakeSecrets<'_> {
+    async fn observe(&self) -> Result<Seen, Failure> {
+        let missing: Vec<_> = self.site.missing_secrets()?.iter().map(Secret::name).collect();
+        if !missing.is_empty() {
+            return Ok(Seen::NotYet(format!("{} not made yet", missing.join(", "))));
+        }
+        let key = Some(self.public_key().await?);
+        Ok(Seen::unless(
+            (self.site.lock().ssh_key != key).then_some("the lock lacks the lab's SSH key"),
+        ))
+    }
+
+    async fn act(&self, progress: &Progress<'_>) -> Result<(), Failure> {
+        let site = self.site;
+        let missing = site.missing_secrets()?;
+        missing.iter().try_for_each(|secret| self.refuse_to_replace(secret))?;
+        let make_all = async {
+            for secret in missing {
+                let value = match secret {
+                    Secret::SshKey => keys::ssh_key(&format!("seedbed@{}", site.lab.name))?,
+                    Secret::Talos => {
+                        talos::generate_secrets(&site.program(Program::Talosctl).await?).await?
+                    }
+                    Secret::HarvesterToken
+                    | Secret::HarvesterAdminPassword
+                    | Secret::HarvesterNodePassword => keys::token().into(),
+                    Secret::BmcLogin(_) | Secret::GitPassword | Secret::GitKey => {
+                        let name = secret.name();
+                        return Err(Failure::new(
+                            format!("`{name}` is not set"),
+                            format!("run `seedbed secrets set {name}`"),
+                        ));
+                    }
+                };
+                site.secrets.set(&secret, value).await?;
+            }
+            Ok(())
+        };
+        progress.wait("sops", Duration::from_mins(5), make_all).await?;
+        let key = self.public_key().await?;
+        Ok(site.record(|lock| lock.ssh_key = Some(key))?)
+    }
+
+    fn advice(&self) -> String {
+        format!(
+            "check that {} holds this lab's age key, or set SOPS_AGE_KEY_FILE",
+            self.site.settings.age_key.display()
+        )
+    }
+}

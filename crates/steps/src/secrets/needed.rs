@@ -1,0 +1,134 @@
+//! Which secrets a lab needs, and what a good value of each looks like.
+
+use anyhow::{Context, Result, ensure};
+use secrecy::{ExposeSecret, SecretString};
+use seedbed_drivers::keys;
+use seedbed_model::{Lab, Name, System};
+
+/// One entry of the secret store.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Secret {
+    SshKey,
+    Talos,
+    HarvesterToken,
+    HarvesterAdminPassword,
+    HarvesterNodePassword,
+    BmcLogin(Name),
+    /// Argo CD's credential for a remote over HTTPS.
+    GitPassword,
+    /// The same, under the same name, for a remote over SSH.
+    GitKey,
+}
+
+pub fn needed(lab: &Lab) -> Vec<Secret> {
+    let mut secrets = vec![Secret::SshKey];
+    if lab.platform.is_some() {
+        secrets.push(Secret::Talos);
+        let private = lab.git.iter().filter(|git| !*git.public);
+        secrets.extend(
+            private.map(|git| if git.url.is_ssh() { Secret::GitKey } else { Secret::GitPassword }),
+        );
+    }
+    if lab.harvester.is_some() {
+        secrets.extend([
+            Secret::HarvesterToken,
+            Secret::HarvesterAdminPassword,
+            Secret::HarvesterNodePassword,
+        ]);
+    }
+    let routers = lab.router.iter().map(|router| &*router.machine);
+    let in_use = routers.chain(lab.physical_nodes().into_iter().map(|node| node.machine));
+    let with_bmc = in_use.filter(|machine| machine.power.has_login());
+    secrets.extend(with_bmc.map(|machine| Secret::BmcLogin(machine.name.value.clone())));
+    secrets
+}
+
+impl Secret {
+    pub fn name(&self) -> String {
+        match self {
+            Self::SshKey => "sshPrivateKey",
+            Self::Talos => "talosSecrets",
+            Self::HarvesterToken => "harvesterClusterToken",
+            Self::HarvesterAdminPassword => "harvesterAdminPassword",
+            Self::HarvesterNodePassword => "harvesterNodePassword",
+            Self::BmcLogin(machine) => return format!("bmcLogin.{machine}"),
+            Self::GitPassword | Self::GitKey => "gitCredential",
+        }
+        .to_owned()
+    }
+
+    pub fn purpose(&self) -> String {
+        match self {
+            Self::SshKey => "the lab's own SSH key, for Harvester's nodes and Linux VMs",
+            Self::Talos => "the platform's certificate authorities and tokens",
+            Self::HarvesterToken => "the token by which Harvester's nodes join",
+            Self::HarvesterAdminPassword => "the password of `admin` in Harvester's web interface",
+            Self::HarvesterNodePassword => {
+                "the password of `rancher` at a Harvester node's console"
+            }
+            Self::BmcLogin(machine) => {
+                return format!("the login of {machine}'s BMC, as user:password");
+            }
+            Self::GitPassword => "Argo CD's read access to the git remote, as user:token",
+            Self::GitKey => "Argo CD's read access to the git remote, as an OpenSSH private key",
+        }
+        .to_owned()
+    }
+
+    /// Whether only the user can supply it.
+    pub fn is_users(&self) -> bool {
+        matches!(self, Self::BmcLogin(_) | Self::GitPassword | Self::GitKey)
+    }
+
+    /// Whether a stored value may be replaced. The others are built into installed machines.
+    pub fn can_change(&self) -> bool {
+        self.is_users() || *self == Self::HarvesterAdminPassword
+    }
+
+    /// Whether its value runs over several lines.
+    pub fn is_file(&self) -> bool {
+        matches!(self, Self::SshKey | Self::Talos | Self::GitKey)
+    }
+
+    /// The system that keeps it for good once installed.
+    pub(crate) fn installed_with(&self) -> Option<System> {
+        match self {
+            Self::Talos => Some(System::Talos),
+            Self::HarvesterToken => Some(System::Harvester),
+            _ => None,
+        }
+    }
+
+    /// The value to store, from what was typed or piped in. No error quotes it.
+    pub fn clean(&self, given: &str) -> Result<SecretString> {
+        let lines: Vec<_> =
+            given.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).lines().collect();
+        ensure!(!lines.is_empty(), "the value is empty");
+        ensure!(
+            self.is_file() || lines.len() == 1,
+            "the value has {} lines, and must be one",
+            lines.len()
+        );
+        let value = SecretString::from(lines.join("\n") + if self.is_file() { "\n" } else { "" });
+        match self {
+            Self::BmcLogin(_) | Self::GitPassword => _ = login(&value)?,
+            Self::SshKey | Self::GitKey => _ = keys::ssh_public_key(value.expose_secret())?,
+            Self::HarvesterAdminPassword => {
+                ensure!(
+                    value.expose_secret().chars().count() >= 12,
+                    "Harvester wants 12 characters or more"
+                );
+            }
+            Self::Talos | Self::HarvesterToken | Self::HarvesterNodePassword => {}
+        }
+        Ok(value)
+    }
+}
+
+/// Splits `user:password` at its first colon, as HTTP does.
+pub(crate) fn login(value: &SecretString) -> Result<(&str, &str)> {
+    let parts = value.expose_secret().split_once(':');
+    parts
+        .filter(|(user, password)| !user.is_empty() && !password.is_empty())
+        .context("write it as user:password")
+}

@@ -1,0 +1,72 @@
+//! A lab together with its folder and this workstation: all that steps share.
+
+use std::cell::{OnceCell, Ref, RefCell};
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use seedbed_drivers::{Downloads, Program, Programs, Settings};
+use seedbed_folder::Folder;
+use seedbed_model::{Lab, Lock};
+use seedbed_netboot::Server;
+use seedbed_render::Repository;
+
+use crate::secrets::Store;
+
+/// A lab as seen from this workstation. Making one reads the lock and nothing else.
+pub struct Site {
+    pub lab: Lab,
+    pub folder: Folder,
+    pub secrets: Store,
+    pub(crate) settings: Settings,
+    /// Machines whose disks may be erased.
+    pub(crate) consented: BTreeSet<String>,
+    /// Those of them that are installed over whatever is found on them.
+    pub(crate) replaced: BTreeSet<String>,
+    /// Started by the first step that needs it, and kept until the run ends.
+    pub(crate) boot_server: OnceCell<Server>,
+    pub(crate) talosconfig: tokio::sync::OnceCell<PathBuf>,
+    lock: RefCell<Lock>,
+}
+
+impl Site {
+    pub fn new(lab: Lab, folder: Folder) -> Result<Self> {
+        let settings = Settings::from_environment()?;
+        let mut lock = folder.read_lock()?;
+        lock.allocate(&lab)?;
+        Ok(Self {
+            secrets: Store::new(&folder, &settings),
+            lab,
+            folder,
+            settings,
+            consented: BTreeSet::new(),
+            replaced: BTreeSet::new(),
+            boot_server: OnceCell::new(),
+            talosconfig: tokio::sync::OnceCell::new(),
+            lock: RefCell::new(lock),
+        })
+    }
+
+    /// Never held across an `await`, since any other step may then change it.
+    pub(crate) fn lock(&self) -> Ref<'_, Lock> {
+        self.lock.borrow()
+    }
+
+    /// Changes the lock, and returns once the change is on disk.
+    pub(crate) fn record(&self, change: impl FnOnce(&mut Lock)) -> Result<()> {
+        change(&mut self.lock.borrow_mut());
+        self.folder.write_lock(&self.lock())
+    }
+
+    pub(crate) fn render(&self) -> Repository {
+        seedbed_render::render(&self.lab, &self.lock())
+    }
+
+    pub(crate) fn downloads(&self) -> Downloads {
+        Downloads::new(&self.settings)
+    }
+
+    pub(crate) async fn program(&self, program: Program) -> Result<PathBuf> {
+        Programs::new(&self.settings).fetch(program).await
+    }
+}

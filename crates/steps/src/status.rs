@@ -1,0 +1,156 @@
+//! The steady-state checks. They run at once, each with a deadline, and change nothing in the lab.
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use futures::future::{FutureExt, LocalBoxFuture, join_all};
+use seedbed_drivers::kubernetes::{Collection, name};
+use seedbed_engine::Seen;
+use seedbed_model::{Harvester, Platform};
+use seedbed_plan::Cluster;
+use seedbed_render::charts::{self, Release};
+use serde::Serialize;
+
+use crate::argocd::{self, Goal};
+use crate::repository::short;
+use crate::{Site, chart, health, nodes};
+
+const DEADLINE: Duration = Duration::from_secs(12);
+
+/// The result of one check.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Check {
+    pub id: &'static str,
+    pub ok: bool,
+    /// What was found.
+    pub detail: String,
+}
+
+/// Each check gives what it found, or an error that says what is wrong.
+type Probe<'a> = (&'static str, LocalBoxFuture<'a, Result<String>>);
+
+/// Checks a lab that [is built](Site::is_built).
+pub async fn status(site: &Site) -> Vec<Check> {
+    let lab = &site.lab;
+    let published = async { site.published().await.map_err(|error| format!("{error:#}")) }.shared();
+    let mut probes: Vec<Probe<'_>> = Vec::new();
+    if lab.git.is_some() {
+        let pushed = published
+            .clone()
+            .map(|tip| Ok(format!("{} is pushed", short(&tip.map_err(|e| anyhow!(e))?))));
+        probes.push(("repository", pushed.boxed_local()));
+    }
+    if let Some(platform) = &lab.platform {
+        probes.extend([
+            ("platform/etcd", etcd(site, platform).boxed_local()),
+            ("platform/nodes", ready(site, Cluster::Platform).boxed_local()),
+            ("platform/cilium", workloads(site, charts::cilium(lab)).boxed_local()),
+            ("platform/argocd", workloads(site, charts::argocd(lab)).boxed_local()),
+            ("platform/applications", applications(site, published.map(Result::ok)).boxed_local()),
+        ]);
+    }
+    if let Some(harvester) = &lab.harvester {
+        probes.extend([
+            ("harvester/nodes", ready(site, Cluster::Harvester).boxed_local()),
+            ("harvester/images", images(site, harvester).boxed_local()),
+            ("harvester/vms", vms(site, harvester).boxed_local()),
+        ]);
+        probes.extend(
+            lab.platform.is_some().then(|| ("harvester/register", registered(site).boxed_local())),
+        );
+    }
+    join_all(probes.into_iter().map(async |(id, probe)| {
+        let late = |_| Err(anyhow!("no answer within {} s", DEADLINE.as_secs()));
+        let result = tokio::time::timeout(DEADLINE, probe).await.unwrap_or_else(late);
+        Check {
+            id,
+            ok: result.is_ok(),
+            detail: result.unwrap_or_else(|error| format!("{error:#}")),
+        }
+    }))
+    .await
+}
+
+async fn etcd(site: &Site, platform: &Platform) -> Result<String> {
+    let members = site.any_control_plane(async |node| node.etcd_members().await).await?;
+    for node in platform.control_plane() {
+        let votes =
+            members.iter().any(|member| member.hostname == node.name.as_str() && !member.learner);
+        ensure!(votes, "{} is not a voting member", node.name);
+    }
+    Ok(format!("{} voting", members.iter().filter(|member| !member.learner).count()))
+}
+
+async fn ready(site: &Site, cluster: Cluster) -> Result<String> {
+    let names = nodes::names(&site.lab, cluster);
+    let live = site.connect(cluster).await?.list(health::NODES).await?;
+    found(
+        health::each(&live, names.iter().copied(), health::node),
+        format!("{} Ready", names.len()),
+    )
+}
+
+async fn workloads(site: &Site, release: Release) -> Result<String> {
+    let cluster = site.connect(Cluster::Platform).await?;
+    let mut live = Vec::new();
+    for (_, plural) in chart::WORKLOADS {
+        live.extend(
+            cluster
+                .list(Collection {
+                    api_version: "apps/v1",
+                    plural,
+                    namespace: Some(release.namespace),
+                })
+                .await?,
+        );
+    }
+    live.retain(|workload| name(workload).starts_with(release.name));
+    ensure!(!live.is_empty(), "it is not installed");
+    found(
+        health::each(&live, live.iter().map(name), health::workload),
+        format!("{} workloads available", live.len()),
+    )
+}
+
+async fn applications(site: &Site, commit: impl Future<Output = Option<String>>) -> Result<String> {
+    let live = site.connect(Cluster::Platform).await?.list(argocd::APPLICATIONS).await?;
+    let commit = commit.await;
+    let mut names: Vec<_> = live.iter().map(name).chain([seedbed_render::argocd::ROOT]).collect();
+    names.extend(site.lab.harvester.iter().map(|_| seedbed_render::argocd::HARVESTER));
+    names.sort_unstable();
+    names.dedup();
+    let url = site.lab.git.as_ref().map(|git| git.url.as_str());
+    let seen = health::each(&live, names, |application| {
+        // The revision of a chart, or of another repository, is not our commit.
+        let ours = application["spec"]["source"]["repoURL"].as_str() == url;
+        argocd::judge(Some(application), commit.as_deref().filter(|_| ours), Goal::Healthy)
+            .map(|lag| lag.seen)
+    });
+    found(seen, format!("{} synced and healthy", live.len()))
+}
+
+async fn registered(site: &Site) -> Result<String> {
+    argocd::registration(&site.connect(Cluster::Platform).await?, Cluster::Harvester).await?;
+    Ok("Argo CD's credential works".to_owned())
+}
+
+async fn images(site: &Site, harvester: &Harvester) -> Result<String> {
+    let live = site.connect(Cluster::Harvester).await?.list(health::IMAGES).await?;
+    found(health::images(harvester, &live), format!("{} imported", harvester.images.len()))
+}
+
+async fn vms(site: &Site, harvester: &Harvester) -> Result<String> {
+    let live = site.connect(Cluster::Harvester).await?.list(health::VMS).await?;
+    let running = harvester.vms.iter().filter(|vm| *vm.running).count();
+    found(
+        health::vms(harvester, &live),
+        format!("{running} running, {} halted", harvester.vms.len() - running),
+    )
+}
+
+fn found(seen: Seen, when_well: String) -> Result<String> {
+    match seen {
+        Seen::Holds(()) => Ok(when_well),
+        Seen::NotYet(fault) => bail!(fault),
+    }
+}

@@ -1,0 +1,19 @@
+//! The steps that turn machines into the platform cluster.
+
+mod cluster;
+mod install;
+
+use anyhow::Result;
+pub(crate) use cluster::{Bootstrap, Configure, Kubeconfig};
+pub(crate) use install::Install;
+use secrecy::SecretString;
+use seedbed_model::{Item, PlatformNode, Role};
+
+use crate::Site;
+
+/// A node's config, from the very patches that are in the repository.
+async fn machine_config(site: &Site, node: &Item<PlatformNode>) -> Result<SecretString> {
+    let patches = seedbed_render::talos::patches(node).into_iter();
+    let patches: Vec<_> = patches.map(|path| site.folder.root().join(path)).collect();
+    site.talos_blueprint().await?.machine_config(*node.role == Role::ControlPlane, &patches).await
+}

@@ -1,0 +1,225 @@
+//! Boots Talos into maintenance mode, checks that it is the right machine, and pushes its config.
+//!
+//! Booting writes nothing. The disk is erased only once the config is pushed.
+
+use std::net::Ipv4Addr;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use async_trait::async_trait;
+use seedbed_drivers::talos::{API_PORT, Disk, Node};
+use seedbed_engine::{Advise, Failure, Progress, Seen, Step};
+use seedbed_model::{Item, Machine, Network, PhysicalNode, Platform, Size};
+use seedbed_netboot::{BootOrder, Payload, Token, What};
+
+use crate::downloads::{TALOS_INITRD, TALOS_KERNEL, talos_file};
+use crate::install::{BOOT_DEADLINE, boot_advice, bootable, listens};
+use crate::{Site, Standing, power};
+
+/// The node pulls its installer image from the internet.
+const INSTALL_DEADLINE: Duration = Duration::from_mins(30);
+
+pub(crate) struct Install<'a> {
+    pub(crate) site: &'a Site,
+    pub(crate) platform: &'a Platform,
+    pub(crate) node: PhysicalNode<'a>,
+}
+
+#[async_trait(?Send)]
+impl Step for Install<'_> {
+    async fn observe(&self) -> Result<Seen, Failure> {
+        if self.site.standing(&self.node).await? != Standing::Installed {
+            return Ok(Seen::NotYet(format!(
+                "no node of this cluster answers at {}",
+                self.node.address
+            )));
+        }
+        Ok(Seen::Holds(self.site.record_install(&self.node, *self.platform.talos)?))
+    }
+
+    async fn act(&self, progress: &Progress<'_>) -> Result<(), Failure> {
+        let (site, node) = (self.site, &self.node);
+        let entry =
+            self.platform.nodes.named(node.name.as_str()).context("the node is not in the lab")?;
+        // Made first, so that a patch that Talos refuses stops the step before any machine starts.
+        let config = super::machine_config(site, entry)
+            .await
+            .advise("mend the lab file or the patch that it names")?;
+        let waiting = site.talos_node(self.maintenance_address().0).await?;
+
+        if site.recorded_standing(node)? == Standing::Blank {
+            if in_maintenance(&waiting).await {
+                site.begin_attempt(node)?;
+            } else {
+                self.refuse_stranger().await?;
+                self.boot(&site.begin_attempt(node)?, &waiting, progress).await?;
+            }
+        }
+        // After a kill there is no telling whether the config arrived, so the node's mode decides.
+        let mut pushed = false;
+        let installed = async || {
+            if !pushed && in_maintenance(&waiting).await {
+                self.verify(&waiting).await?;
+                site.hand_over(node)?;
+                waiting.install(&config).await?;
+                pushed = true;
+            }
+            Ok(site.talos_node(node.address).await?.answers().await.into())
+        };
+        let awaits = format!("Talos to install and answer at {}", node.address);
+        progress.poll(&awaits, INSTALL_DEADLINE, installed).await.advise(format!(
+            "look at the console of {name}, which must reach its gateway and the internet; `--reinstall {name}` starts over",
+            name = node.machine.name
+        ))?;
+        Ok(site.record_install(node, *self.platform.talos)?)
+    }
+
+    fn advice(&self) -> String {
+        boot_advice(&self.node)
+    }
+}
+
+impl Install<'_> {
+    async fn boot(
+        &self,
+        token: &Token,
+        waiting: &Node,
+        progress: &Progress<'_>,
+    ) -> Result<(), Failure> {
+        let (site, machine) = (self.site, self.node.machine);
+        let cached =
+            |file: &str| (file.to_owned(), site.downloads().path(&talos_file(self.platform, file)));
+        let payload = Payload {
+            files: [cached(TALOS_KERNEL), cached(TALOS_INITRD)].into(),
+            ..Payload::default()
+        };
+        let armed = site.boot_server()?.arm(machine.name.as_str(), token, payload)?;
+        armed.offer(&self.order(site.replaced.contains(machine.name.as_str())))?;
+        power::network_boot(site, machine, progress).await?;
+
+        let mut last = "nothing from it yet".to_owned();
+        let booted = async || {
+            while let Some(event) = armed.try_next_event() {
+                bootable(&event)?;
+                if matches!(&event.what, What::Delivered { name } if name == TALOS_INITRD) {
+                    // A wipe ends in a restart, which must not wipe again.
+                    armed.offer(&self.order(false))?;
+                }
+                last = event.to_string();
+            }
+            Ok(if in_maintenance(waiting).await {
+                Seen::Holds(())
+            } else {
+                Seen::NotYet(last.clone())
+            })
+        };
+        let awaits = format!("Talos's maintenance mode at {}", waiting.address);
+        progress.poll(&awaits, BOOT_DEADLINE, booted).await
+    }
+
+    fn order(&self, wipe: bool) -> BootOrder {
+        let (address, network) = self.maintenance_address();
+        let nic = &self.node.machine.boot_nic;
+        let mut arguments: Vec<String> =
+            ["talos.platform=metal", "slab_nomerge", "pti=on", "console=tty0"]
+                .map(str::to_owned)
+                .into();
+        // A machine that is switched off looks blank. If it is not, Talos stops there.
+        arguments.push(
+            if wipe { "talos.experimental.wipe=system" } else { "talos.halt_if_installed=1" }
+                .to_owned(),
+        );
+        let link = if let Some(vlan) = self.site.lab.tag(network) {
+            arguments.push(format!("vlan={0}.{vlan}:{0}", nic.name));
+            format!("{}.{vlan}", nic.name)
+        } else {
+            format!("enx{}", nic.mac.to_string().replace(':', ""))
+        };
+        // A fixed address, because another server's lease could not be found again after a kill.
+        let dns = network.dns.first().map(ToString::to_string).unwrap_or_default();
+        arguments.push(format!(
+            "ip={address}::{}:{}::{link}:off:{dns}",
+            network.gateway,
+            network.subnet.netmask()
+        ));
+        BootOrder {
+            kernel: TALOS_KERNEL.to_owned(),
+            initrds: vec![TALOS_INITRD.to_owned()],
+            arguments,
+        }
+    }
+
+    /// Its reservation on the boot network if it has one, and else its own address.
+    fn maintenance_address(&self) -> (Ipv4Addr, &Item<Network>) {
+        let lab = &self.site.lab;
+        match self.site.lock().boot_address(lab, self.node.machine) {
+            Some(reserved) => (reserved, &lab.boot.network),
+            None => (self.node.address, self.node.network),
+        }
+    }
+
+    /// Talos answers at the node's address, but neither in maintenance mode nor to our keys.
+    async fn refuse_stranger(&self) -> Result<(), Failure> {
+        let (site, node) = (self.site, &self.node);
+        let name = node.machine.name.as_str();
+        if !site.replaced.contains(name)
+            && site.attempt(node)?.is_none()
+            && listens(node.address, API_PORT).await
+        {
+            return Err(Failure::new(
+                format!("{} already runs Talos, with secrets other than this lab's", node.address),
+                format!(
+                    "restore the lab's secrets, or give the node another address; `--reinstall {name}` erases it"
+                ),
+            ));
+        }
+        Ok(())
+    }
+
+    async fn verify(&self, waiting: &Node) -> Result<(), Failure> {
+        let machine = self.node.machine;
+        let mac = *machine.boot_nic.mac;
+        if !waiting
+            .maintenance_links()
+            .await?
+            .iter()
+            .any(|link| link.hardware_addr.parse() == Ok(mac))
+        {
+            return Err(Failure::new(
+                format!(
+                    "the machine at {} is not {}: it has no NIC {mac}",
+                    waiting.address, machine.name
+                ),
+                "switch that machine off, or give the node another address; nothing was erased",
+            ));
+        }
+        match disk_mismatch(machine, &waiting.maintenance_disks().await?) {
+            Some(mismatch) => Err(Failure::new(
+                mismatch,
+                "correct `disks.system` in lab.yaml; nothing was erased",
+            )),
+            None => Ok(()),
+        }
+    }
+}
+
+async fn in_maintenance(node: &Node) -> bool {
+    listens(node.address, API_PORT).await && node.maintenance_links().await.is_ok()
+}
+
+/// How the disk at the lab file's path differs from the one that the lab file describes.
+fn disk_mismatch(machine: &Item<Machine>, found: &[Disk]) -> Option<String> {
+    let (path, size) = (machine.system_disk.path.as_str(), *machine.system_disk.size);
+    let named =
+        |disk: &&Disk| disk.dev_path == path || disk.symlinks.iter().any(|link| link == path);
+    // Labels round, and 1TB is sold as anything from 960GB to 1TiB.
+    let alike = |disk: &Disk| disk.size.abs_diff(size.bytes()) <= size.bytes() / 8;
+    if found.iter().find(named).is_some_and(alike) {
+        return None;
+    }
+    let gigabytes = |disk: &Disk| Size::from_bytes(disk.size / 1_000_000_000 * 1_000_000_000);
+    let real = found.iter().filter(|disk| disk.size >= 1_000_000_000);
+    let listed: Vec<_> =
+        real.map(|disk| format!("{} of {}", disk.dev_path, gigabytes(disk))).collect();
+    Some(format!("{} has no disk {path} of {size}; it has {}", machine.name, listed.join(", ")))
+}
