@@ -3,6 +3,7 @@
 //! A driver speaks to one thing and knows nothing of labs, plans or steps. Secrets reach programs
 //! on standard input, never as arguments.
 
+mod archive;
 mod downloads;
 pub mod git;
 pub mod helm;

@@ -9,8 +9,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use atomic_write_file::AtomicWriteFile;
 use rattler_conda_types::{Channel, ChannelConfig, Subdir};
-use rattler_package_streaming::seek::read_package_file_content;
+use rattler_package_streaming::read::stream_tar_bz2;
+use rattler_package_streaming::seek::stream_conda_content;
 
+use crate::archive::read_member;
 use crate::downloads::take_turn;
 use crate::{Checksum, Downloads, Settings};
 
@@ -152,10 +154,12 @@ impl Programs {
 }
 
 fn unpack(archive: &Path, name: &str, destination: &Path) -> Result<()> {
-    let format = rattler_conda_types::package::CondaArchiveType::try_from(archive)
-        .context("the archive is of no known format")?;
-    let executable =
-        read_package_file_content(fs::File::open(archive)?, format, format!("bin/{name}"))?;
+    let (file, member) = (fs::File::open(archive)?, format!("bin/{name}"));
+    let executable = if archive.extension().is_some_and(|format| format == "conda") {
+        read_member(stream_conda_content(file)?, &member)?
+    } else {
+        read_member(stream_tar_bz2(file), &member)?
+    };
     let mut file = AtomicWriteFile::open(destination)?;
     file.write_all(&executable)?;
     file.set_permissions(fs::Permissions::from_mode(0o755))?;
