@@ -79,15 +79,15 @@ impl Api {
         .await
     }
 
-    /// Merges `patch` into an object that was `seen` without it. Returns whether it had to.
-    pub(crate) async fn update(&self, path: &str, seen: &Value, patch: &Value) -> Result<bool> {
-        if contains(seen, patch) {
+    /// Merges `change` into an object that was `seen` without it. Returns whether it had to.
+    pub(crate) async fn update(&self, path: &str, seen: &Value, change: &Value) -> Result<bool> {
+        if contains(seen, change) {
             return Ok(false);
         }
         let request = self
             .request(Method::PATCH, path)
             .header(header::CONTENT_TYPE, "application/merge-patch+json");
-        send(request.body(patch.to_string())).await.map(|_| true)
+        send(request.body(change.to_string())).await.map(|_| true)
     }
 
     /// Writes a whole object. The server refuses if it has changed since it was read.

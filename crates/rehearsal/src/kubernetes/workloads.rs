@@ -71,8 +71,13 @@ async fn reconcile(api: &Api, cluster: Cluster, console: &Console) -> Result<()>
         });
         pass.report(DAEMON_SETS, &set, status).await?;
     }
+    let mut has_changed = false;
     for (node, answers) in nodes.iter().zip(answers) {
-        pass.node(node, answers).await?;
+        has_changed |= pass.node(node, answers).await?;
+    }
+    if has_changed {
+        // The change brings another pass, which sees the new taints.
+        return Ok(());
     }
     for job in api.list(JOBS).await? {
         pass.job(&job).await?;
@@ -91,7 +96,8 @@ async fn kubelet_answers(node: &Value) -> bool {
 }
 
 impl Pass<'_> {
-    async fn node(&self, node: &Value, answers: bool) -> Result<()> {
+    /// Returns whether the node's readiness has changed.
+    async fn node(&self, node: &Value, answers: bool) -> Result<bool> {
         let (status, reason, message) = match (answers, self.network.pods) {
             (false, _) => ("Unknown", "NodeStatusUnknown", "Kubelet stopped posting node status."),
             (true, false) => (
@@ -115,14 +121,12 @@ impl Pass<'_> {
         }
         let ready =
             json!({"type": "Ready", "status": status, "reason": reason, "message": message});
-        if self
-            .api
-            .update(&format!("{path}/status"), node, &json!({"status": {"conditions": [ready]}}))
-            .await?
-        {
+        let change = json!({"status": {"conditions": [ready]}});
+        let has_changed = self.api.update(&format!("{path}/status"), node, &change).await?;
+        if has_changed {
             self.console.say(format_args!("node {}: {message}", node.name()));
         }
-        Ok(())
+        Ok(has_changed)
     }
 
     async fn replicated(&self, collection: &str, workload: &Value) -> Result<()> {

@@ -64,7 +64,7 @@ kubectl wait --for=condition=Ready nodes --all --timeout=120s
 kubectl rollout status statefulset/argocd-application-controller --namespace argocd --timeout=120s
 
 url=https://git.example.com/lab.git
-application() { kubectl get application one --namespace argocd --output yaml; }
+application() { kubectl get application one --namespace argocd --output json; }
 commit() {
   echo "{apiVersion: v1, kind: ConfigMap, metadata: {name: $1}, $2: {a: b}}" >"$lab/apps/$1.yaml"
   git -C "$lab" add apps && git -C "$lab" commit --quiet --message "$1"
@@ -91,14 +91,14 @@ kubectl create secret generic lab --namespace argocd --from-literal=url=$url \
 kubectl label secret lab --namespace argocd argocd.argoproj.io/secret-type=repository
 await 'remote repository is empty' application
 push
-await 'phase: Succeeded' application
+await '"phase": "Succeeded"' application
 kubectl delete configmap first
 await 'a: b' kubectl get configmap first --output yaml
 
 commit second dtaa
 push
-await 'type: SyncError' application
-expect '.dtaa: field not declared in schema' kubectl get application one --namespace argocd --output json
+await '"type": "SyncError"' application
+expect '.dtaa: field not declared in schema' application
 rm "$lab/apps/first.yaml"
 commit second data
 push
