@@ -228,16 +228,15 @@ impl Worker {
         )
         .await?;
         let from = [source.clone(), credential];
-        let fetched =
-            match self.fetched.take().filter(|it| it.from == from && it.at.elapsed() < POLL) {
-                Some(fresh) => fresh,
-                None => {
-                    let outcome = source::generate(&self.argo, source, &from[1])
-                        .await
-                        .map_err(|cause| format!("{cause:#}"));
-                    Fetched { from, at: Instant::now(), outcome }
-                }
-            };
+        let fresh = self.fetched.take().filter(|it| it.from == from && it.at.elapsed() < POLL);
+        let fetched = if let Some(fresh) = fresh {
+            fresh
+        } else {
+            let outcome = source::generate(&self.argo, source, &from[1])
+                .await
+                .map_err(|cause| format!("{cause:#}"));
+            Fetched { from, at: Instant::now(), outcome }
+        };
         let outcome = self.fetched.insert(fetched).outcome.clone();
         outcome.map_err(|cause| anyhow!("failed to generate manifest for source 1 of 1: rpc error: code = Unknown desc = {cause}"))
     }

@@ -134,7 +134,7 @@ impl Argo {
         Ok(self.api.list(&path).await?.iter().map(decode).collect())
     }
 
-    /// The data of one of its ConfigMaps.
+    /// The data of one of its `ConfigMap`s.
     async fn settings(&self, name: &str) -> Result<Value> {
         let map = self.api.get(&path_in("/api/v1/configmaps", &self.namespace, name)).await?;
         Ok(map.unwrap_or_default()["data"].clone())

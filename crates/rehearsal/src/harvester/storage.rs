@@ -88,7 +88,8 @@ pub(super) async fn bind_claims(api: &Api, console: &Console) -> Result<()> {
         let class = claim.text("/spec/storageClassName");
         if claim.text("/status/phase") == "Bound" {
             continue;
-        } else if !classes.iter().any(|known| known.name() == class) {
+        }
+        if !classes.iter().any(|known| known.name() == class) {
             console.say_once(format_args!(
                 "claim {}: storageclass.storage.k8s.io {class:?} not found",
                 claim.name()

@@ -205,11 +205,11 @@ impl Pass<'_> {
                 "{}/{}: {text}",
                 workload.namespace(),
                 workload.name()
-            ))
+            ));
         };
         match verdict {
             Ok(count) if count < wanted => {
-                say(format!("only {count} of {wanted} pods have a node"))
+                say(format!("only {count} of {wanted} pods have a node"));
             }
             Ok(_) => {}
             Err(ref cause) => say(format!("{cause:#}")),

@@ -170,7 +170,7 @@ impl Bmc {
         match (kind.text(""), self.machine.is_on()) {
             ("On" | "ForceOn", true) => {}
             ("On" | "ForceOn", false) | ("ForceRestart" | "GracefulRestart", true) => {
-                self.machine.restart()
+                self.machine.restart();
             }
             ("ForceOff" | "GracefulShutdown", _) => self.machine.switch_off(),
             ("ForceRestart" | "GracefulRestart", false) => {

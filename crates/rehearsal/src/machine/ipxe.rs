@@ -43,13 +43,12 @@ pub(super) async fn run(machine: &Machine, port: Port, origin: Ipv4Addr) -> Resu
         depth: 0,
     };
     // A UEFI build looks for this script beside itself before anything else.
-    let first = match ipxe.fetch("autoexec.ipxe", &[]).await {
-        Ok(script) => script,
-        Err(_) => {
-            let (server, name) = ipxe.configure().await?.context("iPXE: Nothing to boot")?;
-            ipxe.base = Url::parse(&format!("tftp://{server}/"))?;
-            ipxe.fetch(&name, &[]).await?
-        }
+    let first = if let Ok(script) = ipxe.fetch("autoexec.ipxe", &[]).await {
+        script
+    } else {
+        let (server, name) = ipxe.configure().await?.context("iPXE: Nothing to boot")?;
+        ipxe.base = Url::parse(&format!("tftp://{server}/"))?;
+        ipxe.fetch(&name, &[]).await?
     };
     Ok(ipxe.execute(first).await.context("iPXE")?.unwrap_or(Outcome::Exit))
 }
@@ -154,7 +153,7 @@ impl Ipxe<'_> {
         match (name.as_str(), rest) {
             ("echo", _) => self.machine.console.say_once(rest.join(" ")),
             ("set", [name, value @ ..]) => {
-                drop(self.settings.insert(setting(name).into(), value.join(" ")))
+                self.settings.insert(setting(name).into(), value.join(" "));
             }
             ("isset", [value]) if !value.is_empty() => {}
             ("iseq", [left, right]) if left == right => {}

@@ -52,13 +52,12 @@ pub(super) async fn run(
     let api = administrator(servers.kubernetes, ControlPlane::LOCAL)?;
     let kubernetes = async {
         // A learner serves nothing.
-        'promotion: while membership.joins {
-            for peer in peers() {
-                if etcd.promote(peer, address).await.is_ok() {
-                    break 'promotion;
-                }
-            }
+        let mut votes = !membership.joins;
+        while !votes {
             sleep(RETRY).await;
+            for peer in peers() {
+                votes = votes || etcd.promote(peer, address).await.is_ok();
+            }
         }
         while etcd.members(Ipv4Addr::LOCALHOST).await.is_err() {
             sleep(RETRY).await;
