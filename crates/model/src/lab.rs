@@ -99,6 +99,10 @@ section! {
     pub struct Backup {
         /// An NFS export, as `server:/path`.
         nfs as "nfs": At<NfsExport>,
+        /// The hour of the day, in UTC, at which the daily backups start.
+        hour as "hour": At<u16> = 2,
+        /// How many of each backup to keep.
+        retain as "retain": At<u16> = 14,
     }
 }
 

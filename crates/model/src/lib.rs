@@ -10,6 +10,6 @@ mod value;
 
 pub use lab::*;
 pub use lock::{HarvesterFacts, ImageFacts, Install, Lock, LockError, System};
-pub use read::{Item, Named, Ref, read, schema};
+pub use read::{Free, Item, Named, Ref, read, schema};
 pub use seedbed_source::{At, Span};
 pub use value::*;

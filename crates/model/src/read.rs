@@ -4,6 +4,7 @@
 //! whatever refers to it stays quiet, so one run shows each mistake once.
 
 mod collection;
+mod free;
 mod reference;
 mod scalar;
 mod section;
@@ -13,6 +14,7 @@ use serde_json::Value;
 
 pub(crate) use collection::read_all;
 pub use collection::{Item, Named};
+pub use free::Free;
 pub use reference::Ref;
 pub(crate) use reference::{Declared, Scope};
 pub(crate) use scalar::choice;

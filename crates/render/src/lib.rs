@@ -5,10 +5,20 @@
 
 pub mod argocd;
 pub mod charts;
+mod crossplane;
+mod entrance;
 pub mod harvester;
 mod manifest;
+mod metal;
+pub mod provided;
+mod readme;
 mod repository;
+mod router;
+mod services;
 pub mod talos;
+mod tenants;
+mod terraform;
+mod wiring;
 
 pub use repository::{Deferred, File, Repository, Syntax};
 use seedbed_model::{Lab, Lock};
@@ -20,11 +30,34 @@ pub fn render(lab: &Lab, lock: &Lock) -> Repository {
         talos::render(lab, lock, platform, &mut repository);
         charts::render(lab, &mut repository);
         argocd::render(lab, &mut repository);
+        if uses_crossplane(lab) {
+            crossplane::render(lab, &mut repository);
+            services::render(lab, lock, platform, &mut repository);
+            tenants::render(lab, lock, platform, &mut repository);
+        }
+        metal::render(lab, lock, platform, &mut repository);
+    }
+    if let Some(router) = &lab.router {
+        router::render(lab, lock, router, &mut repository);
     }
     if let Some(harvester) = &lab.harvester {
         harvester::render(lab, lock, harvester, &mut repository);
+        terraform::render(lab, harvester, &mut repository);
     }
+    wiring::render(lab, lock, &mut repository);
+    readme::render(lab, lock, &mut repository);
     repository
+}
+
+/// A platform that is asked for nothing more runs only Cilium and Argo CD.
+fn uses_crossplane(lab: &Lab) -> bool {
+    lab.platform.as_ref().is_some_and(|platform| {
+        !platform.services.is_empty()
+            || platform.load_balancer.is_some()
+            || platform.external_dns.is_some()
+            || !lab.tenants.is_empty()
+            || lab.backup.is_some()
+    })
 }
 
 /// The lab's own SSH key once it is made, and the user's.

@@ -62,6 +62,21 @@ pub fn program(name: &str) -> Result<PathBuf, Lack> {
         .ok_or_else(|| Lack(format!("the program {name}")))
 }
 
+/// A program that Seedbed fetches for itself, if it has been fetched.
+pub fn fetched(name: &str) -> Result<PathBuf, Lack> {
+    let builds = std::fs::read_dir(programs()).into_iter().flatten().flatten();
+    let found = builds.map(|build| build.path().join(name)).find(|path| path.is_file());
+    found.ok_or_else(|| Lack(format!("the program {name}, which `cargo xtask test` fetches")))
+}
+
+/// The folder that Seedbed fetches programs into.
+pub fn programs() -> PathBuf {
+    let setting = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let home = setting("XDG_CACHE_HOME").or(env::home_dir().map(|home| home.join(".cache")));
+    let cache = setting("SEEDBED_CACHE").unwrap_or(home.unwrap_or_default().join("seedbed"));
+    setting("SEEDBED_PROGRAMS").unwrap_or(cache.join("programs"))
+}
+
 /// Permission to make network namespaces: root, or unprivileged user namespaces.
 pub fn namespaces() -> Result<(), Lack> {
     match unshare()?.arg("true").output() {

@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 use ipnet::Ipv4Net;
 
 use crate::read::{choice, resolved, section};
-use crate::{AddressRange, At, Endpoint, Item, Machine, Named, Network, Ref, Size, Version};
+use crate::{AddressRange, At, Endpoint, Free, Item, Machine, Named, Network, Ref, Size, Version};
 
 const TALOS: Version = Version::new(1, 12, 6);
 const KUBERNETES: Version = Version::new(1, 34, 3);
@@ -30,6 +30,10 @@ section! {
         service_subnet as "serviceSubnet": At<Ipv4Net> = SERVICE_SUBNET,
         /// The nodes, by host name. The first physical control-plane node founds the cluster.
         nodes as "nodes": Named<PlatformNode>,
+        /// Talos system extensions from the Image Factory, such as `siderolabs/intel-ucode`.
+        extensions as "extensions": Vec<At<String>>,
+        /// Your own strategic merge patches for every node's Talos config.
+        patches as "patches": Vec<At<Free>>,
         /// Addresses for services, announced to the router by BGP.
         load_balancer as "loadBalancer": Option<At<LoadBalancer>>,
         /// Optional services.
@@ -66,6 +70,7 @@ pub struct PlatformNode {
     pub host: NodeHost,
     pub address: At<Ipv4Addr>,
     pub role: At<Role>,
+    pub patches: Vec<At<Free>>,
 }
 
 /// What a platform node runs on.
@@ -101,6 +106,8 @@ section! {
         address as "address": At<Ipv4Addr>,
         /// Control-plane nodes also run workloads when there are no workers.
         role as "role": At<Role> = Role::ControlPlane,
+        /// Your own strategic merge patches for this node's Talos config.
+        patches as "patches": Vec<At<Free>>,
     }
 }
 
@@ -115,7 +122,7 @@ resolved!(PlatformNode from WrittenNode, |written, owner, reader| {
             return reader.missing(owner, "this node has nothing to run on", "add `machine` or `vm`");
         }
     };
-    Some(PlatformNode { host, address: written.address, role: written.role })
+    Some(PlatformNode { host, address: written.address, role: written.role, patches: written.patches })
 });
 
 section! {

@@ -1,0 +1,12 @@
+//! Tenant clusters, and the Cluster API behind them.
+
+use seedbed_model::{Lab, Lock, Platform};
+
+use crate::Repository;
+
+pub(crate) fn render(_lab: &Lab, _lock: &Lock, _platform: &Platform, _repository: &mut Repository) {
+}
+
+pub(crate) fn provided(_lab: &Lab) -> Vec<crate::provided::Secret> {
+    Vec::new()
+}
