@@ -6,6 +6,7 @@ mod network;
 mod storage;
 mod vm;
 
+pub(crate) use image::image_facts;
 pub use install::{InstallSecrets, Webhook, install_config, release_file};
 use seedbed_model::{Harvester, Lab, Lock};
 
@@ -32,6 +33,6 @@ pub(crate) fn render(lab: &Lab, lock: &Lock, harvester: &Harvester, repository: 
     install::render(lab, lock, harvester, repository);
     network::render(lab, harvester, repository);
     storage::render(harvester, repository);
-    image::render(harvester, repository);
+    image::render(lab, harvester, repository);
     vm::render(lab, lock, harvester, repository);
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 /// One Kubernetes object.
 #[derive(Clone, Debug, Serialize)]
@@ -17,6 +17,7 @@ pub(crate) struct Manifest {
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Metadata {
     name: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -25,6 +26,8 @@ struct Metadata {
     labels: BTreeMap<&'static str, String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     annotations: BTreeMap<&'static str, String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    owner_references: Vec<Value>,
 }
 
 impl Manifest {
@@ -65,7 +68,30 @@ impl Manifest {
 
     /// Keeps the object when its file or its Application goes away.
     pub(crate) fn protected(self) -> Self {
-        self.annotation("argocd.argoproj.io/sync-options", "Prune=false,Delete=false")
+        self.sync_option("Prune=false,Delete=false")
+    }
+
+    /// For a kind that an earlier wave installs, and that so cannot be tried before the sync starts.
+    pub(crate) fn of_later_kind(self) -> Self {
+        self.sync_option("SkipDryRunOnMissingResource=true")
+    }
+
+    /// Adds to the object's sync options, such as `Replace=true`.
+    pub(crate) fn sync_option(mut self, option: &str) -> Self {
+        let options =
+            self.metadata.annotations.entry("argocd.argoproj.io/sync-options").or_default();
+        if !options.is_empty() {
+            options.push(',');
+        }
+        options.push_str(option);
+        self
+    }
+
+    /// Names the live object that this one belongs to.
+    pub(crate) fn owner(mut self, api_version: &str, kind: &str, name: &str, uid: &str) -> Self {
+        let owner = json!({ "apiVersion": api_version, "kind": kind, "name": name, "uid": uid });
+        self.metadata.owner_references.push(owner);
+        self
     }
 }
 

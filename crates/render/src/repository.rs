@@ -71,8 +71,16 @@ impl Repository {
 
 /// A stream of YAML documents.
 pub(crate) fn yaml<T: Serialize>(documents: impl IntoIterator<Item = T>) -> String {
+    // A folded line cannot be searched for or copied, and a small change to it rewraps the rest.
+    let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX };
     let texts = documents.into_iter().map(|document| {
-        serde_saphyr::to_string(&document).expect("a document holds only text, numbers and lists")
+        serde_saphyr::to_string_with_options(&document, options.clone())
+            .expect("a document holds only text, numbers and lists")
     });
     texts.collect::<Vec<_>>().join("---\n")
+}
+
+/// JSON for a field that holds it as text. It has a line for each value, so YAML shows it as a block.
+pub(crate) fn json_text(value: &serde_json::Value) -> String {
+    format!("{value:#}\n")
 }

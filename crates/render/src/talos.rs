@@ -1,9 +1,12 @@
 //! Patches that turn `talosctl gen config`'s output into the platform's machine configs.
 
+mod factory;
+
+pub use factory::Schematic;
+pub(crate) use factory::{Flavour, Image};
 use ipnet::Ipv4Net;
 use seedbed_model::{Item, Lab, Lock, NodeHost, Platform, PlatformNode, Role};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use crate::manifest::tidy;
 use crate::{Repository, Syntax};
@@ -11,24 +14,6 @@ use crate::{Repository, Syntax};
 const FOLDER: &str = "infrastructure/talos";
 /// Links are matched by MAC and given this name, because upgrades rename them.
 const LINK: &str = "net0";
-
-/// What the Image Factory adds to stock Talos.
-#[derive(Clone, Debug)]
-pub struct Schematic {
-    /// As the Factory itself would write it, since its id is the hash of that.
-    pub text: String,
-}
-
-impl Schematic {
-    /// For the platform's physical nodes.
-    pub fn metal(_platform: &Platform) -> Self {
-        Self { text: "customization: {}\n".to_owned() }
-    }
-
-    pub fn id(&self) -> String {
-        hex::encode(Sha256::digest(&self.text))
-    }
-}
 
 /// The patches of one node, as paths from the lab folder, in the order that they apply.
 pub fn patches(node: &Item<PlatformNode>) -> Vec<String> {
@@ -90,18 +75,20 @@ fn every_node(platform: &Platform) -> [Value; 3] {
 fn one_node(lab: &Lab, lock: &Lock, platform: &Platform, node: &Item<PlatformNode>) -> Vec<Value> {
     let network = &platform.network;
     // A VM's frames are tagged by Harvester's bridge.
-    let (disk, mac, tag, flavour) = match &node.host {
+    let (disk, mac, tag, installer) = match &node.host {
         NodeHost::Machine(machine) => (
             machine.system_disk.path.as_str(),
             Some(*machine.boot_nic.mac),
             lab.tag(network),
-            "metal",
+            Schematic::metal(platform).installer(Flavour::Metal, *platform.talos),
         ),
-        NodeHost::Vm(_) => ("/dev/vda", lock.node_mac(node.name.as_str()), None, "nocloud"),
+        NodeHost::Vm(_) => (
+            "/dev/vda",
+            lock.node_mac(node.name.as_str()),
+            None,
+            Image::platform(platform).installer(),
+        ),
     };
-    let schematic = Schematic::metal(platform).id();
-    let installer =
-        format!("factory.talos.dev/{flavour}-installer/{schematic}:v{}", platform.talos);
     let selector = mac.map(|mac| format!("mac(link.permanent_addr) == \"{mac}\""));
     let mut documents = vec![
         json!({ "machine": { "install": { "disk": disk, "image": installer } } }),

@@ -6,7 +6,9 @@ use std::net::Ipv4Addr;
 use sha2::{Digest, Sha256};
 
 use super::{Lock, LockError};
-use crate::{AddressRange, DhcpMode, Item, Lab, Mac, Machine, Network, Power, Tenant, Vm};
+use crate::{
+    AddressRange, DhcpMode, Item, Lab, Mac, Machine, Network, Power, Tenant, Vm, VmInstall,
+};
 
 impl Lock {
     /// Gives an address or MAC to whatever lacks one, and forgets owners that are gone.
@@ -40,6 +42,16 @@ impl Lock {
     pub fn node_mac(&self, node: &str) -> Option<Mac> {
         self.macs.get(&node_owner(node)).copied()
     }
+
+    /// The MAC that a platform VM netboots from: a second NIC's, unless it lives on the boot network.
+    pub fn node_boot_mac(&self, node: &str) -> Option<Mac> {
+        self.macs.get(&node_boot_owner(node)).copied().or_else(|| self.node_mac(node))
+    }
+
+    /// The address that DHCP reserves for that second NIC.
+    pub fn node_boot_address(&self, node: &str) -> Option<Ipv4Addr> {
+        self.addresses.get(&node_boot_owner(node)).copied()
+    }
 }
 
 fn boot_owner(machine: &Item<Machine>) -> String {
@@ -58,6 +70,19 @@ fn node_owner(node: &str) -> String {
     format!("node/{node}")
 }
 
+fn node_boot_owner(node: &str) -> String {
+    format!("node/{node}/boot")
+}
+
+/// The platform VMs that netboot, and have to be given a NIC on the boot network to do so.
+fn second_nic_owners(lab: &Lab) -> impl Iterator<Item = String> {
+    let elsewhere = lab.platform.iter().filter(|platform| !lab.boot.network.is(&platform.network));
+    elsewhere
+        .flat_map(|platform| &platform.nodes)
+        .filter(|node| node.host.vm().is_some_and(|vm| *vm.install == VmInstall::Netboot))
+        .map(|node| node_boot_owner(node.name.as_str()))
+}
+
 /// A node that lives on the boot network boots at the address that it will keep.
 fn own_boot_addresses(lab: &Lab) -> BTreeMap<&str, Ipv4Addr> {
     let nodes = lab.physical_nodes().into_iter().filter(|node| lab.boot.network.is(node.network));
@@ -74,6 +99,7 @@ fn addresses(
         let open =
             lab.machines.iter().filter(|machine| !settled.contains_key(machine.name.as_str()));
         wanted.extend(open.map(|machine| (boot_owner(machine), &*lab.boot.network)));
+        wanted.extend(second_nic_owners(lab).map(|owner| (owner, &*lab.boot.network)));
     }
     let tenants = lab.tenants.iter().filter(|tenant| tenant.vip.is_none());
     wanted.extend(tenants.map(|tenant| (tenant_owner(tenant), &*tenant.network)));
@@ -184,6 +210,7 @@ fn macs(lab: &Lab, before: &BTreeMap<String, Mac>) -> BTreeMap<String, Mac> {
     let nodes = lab.platform.iter().flat_map(|platform| &platform.nodes);
     let virtual_nodes = nodes.filter(|node| node.host.vm().is_some());
     wanted.extend(virtual_nodes.map(|node| node_owner(node.name.as_str())));
+    wanted.extend(second_nic_owners(lab));
 
     let kept = |owner: &String| Some((owner.clone(), *before.get(owner)?));
     let mut allocated: BTreeMap<_, _> =

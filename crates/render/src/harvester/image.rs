@@ -1,30 +1,45 @@
-//! Disk images.
+//! Disk images: the user's, and those of Talos.
 
-use seedbed_model::{Harvester, ImageSource};
+use seedbed_model::{Harvester, ImageFacts, ImageSource, Lab, Lock};
 use serde_json::json;
 
 use super::{FOLDER, NAMESPACE, Wave};
-use crate::Repository;
 use crate::manifest::Manifest;
+use crate::{Repository, talos};
 
-pub(super) fn render(harvester: &Harvester, repository: &mut Repository) {
+pub(super) fn render(lab: &Lab, harvester: &Harvester, repository: &mut Repository) {
+    let mut add = |name: &str, about, url: Option<String>, checksum: Option<&str>| {
+        let manifest = Manifest::new("harvesterhci.io/v1beta1", "VirtualMachineImage", name)
+            .namespace(NAMESPACE)
+            .wave(Wave::Image as i8)
+            .protected()
+            .spec(json!({
+                "displayName": name,
+                "sourceType": if url.is_some() { "download" } else { "upload" },
+                "url": url,
+                // Longhorn compares it as text with a hash in lower case.
+                "checksum": checksum.map(str::to_ascii_lowercase),
+            }));
+        repository.add_yaml(format!("{FOLDER}/config/images/{name}.yaml"), about, [manifest]);
+    };
     for image in &harvester.images {
-        let (source_type, url) = match &image.source {
-            ImageSource::Url(url) => ("download", Some(url.to_string())),
-            ImageSource::File(_) => ("upload", None),
+        let (about, url) = match &image.source {
+            ImageSource::Url(url) => ("An image that Harvester downloads.", Some(url.to_string())),
+            ImageSource::File(_) => ("An image that stays empty until its file is uploaded.", None),
         };
-        let manifest =
-            Manifest::new("harvesterhci.io/v1beta1", "VirtualMachineImage", image.name.as_str())
-                .namespace(NAMESPACE)
-                .wave(Wave::Image as i8)
-                .protected()
-                .spec(json!({
-                    "displayName": image.name.as_str(),
-                    "sourceType": source_type,
-                    "url": url,
-                    "checksum": image.sha512.as_deref(),
-                }));
-        let path = format!("{FOLDER}/config/images/{}.yaml", image.name);
-        repository.add_yaml(path, "An image that VMs' disks are cloned from.", [manifest]);
+        add(image.name.as_str(), about, url, image.sha512.as_ref().map(|hash| hash.as_str()));
     }
+    for image in talos::Image::all(lab) {
+        add(
+            &image.name(),
+            "Talos from the Image Factory, for VMs to clone.",
+            Some(image.url()),
+            None,
+        );
+    }
+}
+
+/// What Harvester said about an image, or what a file that needs it waits for.
+pub(crate) fn image_facts<'a>(lock: &'a Lock, image: &str) -> Result<&'a ImageFacts, String> {
+    lock.harvester.images.get(image).ok_or_else(|| format!("the storage class of image {image}"))
 }
