@@ -1,6 +1,9 @@
 //! The two charts that must run before Argo CD can install anything: Cilium and Argo CD itself.
 
-use seedbed_model::Lab;
+mod catalogue;
+
+pub(crate) use catalogue::{Source, source, values};
+use seedbed_model::{Chart, Lab};
 use serde_json::{Value, json};
 
 use crate::Repository;
@@ -17,23 +20,22 @@ pub struct Release {
     pub values: String,
 }
 
-const CILIUM_VERSION: &str = "1.19.6";
-const ARGOCD_VERSION: &str = "10.1.1";
-
-pub fn cilium(_lab: &Lab) -> Release {
+pub fn cilium(lab: &Lab) -> Release {
+    let Source { repository, version, namespace, .. } = source(lab, Chart::Cilium);
     Release {
         name: "cilium",
-        namespace: "kube-system",
-        archive: format!("https://helm.cilium.io/cilium-{CILIUM_VERSION}.tgz"),
+        namespace,
+        archive: format!("{repository}/cilium-{version}.tgz"),
         values: "infrastructure/charts/cilium.yaml".to_owned(),
     }
 }
 
-pub fn argocd(_lab: &Lab) -> Release {
-    let tag = format!("argo-cd-{ARGOCD_VERSION}");
+pub fn argocd(lab: &Lab) -> Release {
+    let Source { version, namespace, .. } = source(lab, Chart::ArgoCd);
+    let tag = format!("argo-cd-{version}");
     Release {
         name: "argocd",
-        namespace: crate::argocd::NAMESPACE,
+        namespace,
         archive: format!("https://github.com/argoproj/argo-helm/releases/download/{tag}/{tag}.tgz"),
         values: "infrastructure/charts/argocd.yaml".to_owned(),
     }
@@ -43,12 +45,17 @@ pub(crate) fn render(lab: &Lab, repository: &mut Repository) {
     repository.add_yaml(
         cilium(lab).values,
         "Values of the Cilium chart, as Talos needs them.",
-        [cilium_values()],
+        [values(lab, Chart::Cilium, cilium_values())],
     );
-    repository.add_yaml(argocd(lab).values, "Values of the Argo CD chart.", [argocd_values(lab)]);
+    repository.add_yaml(
+        argocd(lab).values,
+        "Values of the Argo CD chart.",
+        [values(lab, Chart::ArgoCd, argocd_values(lab))],
+    );
 }
 
-fn cilium_values() -> Value {
+/// What Cilium needs on any Talos cluster.
+pub(crate) fn cilium_values() -> Value {
     json!({
         "ipam": { "mode": "kubernetes" },
         "kubeProxyReplacement": true,

@@ -1,7 +1,11 @@
 //! The platform cluster and the tenant clusters that it makes.
 
+mod charts;
+
+use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 
+pub use charts::{Chart, ChartOverride};
 use ipnet::Ipv4Net;
 
 use crate::read::{choice, resolved, section};
@@ -40,6 +44,8 @@ section! {
         services as "services": Vec<At<Service>>,
         /// The DNS server in which services' names are published.
         external_dns as "externalDns": Option<At<ExternalDns>>,
+        /// Your own versions and values for the Helm charts, by chart.
+        charts as "charts": BTreeMap<Chart, At<ChartOverride>>,
     }
 }
 
@@ -56,6 +62,10 @@ impl Platform {
     /// Where the Kubernetes API is reached: the VIP, or else the founder.
     pub fn endpoint(&self) -> Option<Ipv4Addr> {
         self.vip.or(self.founder().map(|node| node.address)).map(|address| address.value)
+    }
+
+    pub fn runs(&self, service: Service) -> bool {
+        self.services.iter().any(|listed| **listed == service)
     }
 
     /// Control-plane nodes run workloads when there are no workers.
