@@ -1,0 +1,1 @@
+//! Harvester's files, Talos's patches and the Terraform folder.

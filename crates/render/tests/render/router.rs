@@ -1,0 +1,1 @@
+//! The router, the switch sheet and the README.

@@ -1,0 +1,1 @@
+//! Crossplane, tenant clusters and Tinkerbell.
