@@ -12,7 +12,7 @@ pub(crate) const ALLOWED_ERROR: Rule = Rule {
 
 An error means that the lab will not work, so it cannot be accepted. The entry has no effect.",
     bad: "allow: [duplicate-address]",
-    good: "allow: [single-point-of-failure]",
+    good: "allow: [single-control-plane]",
 };
 
 /// Drops the warnings that the lab accepts, and reports entries of `allow` that can have no effect.
