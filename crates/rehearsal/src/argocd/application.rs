@@ -96,9 +96,7 @@ impl Worker {
             status.retain(|_, value| !value.is_null());
             application.remove("operation");
         }
-        let (sync, health) =
-            (status.text("/sync/status").to_owned(), status.text("/health/status").to_owned());
-        self.say(&format!("{sync}, {health} {:.7}", status.text("/sync/revision")));
+        let is_settled = self.operation.is_none() && status.text("/health/status") != "Progressing";
         application["status"] = status;
         if application != seen {
             application["status"]["reconciledAt"] = now();
@@ -110,7 +108,10 @@ impl Worker {
                 )
                 .await?;
         }
-        Ok(self.operation.is_none() && health != "Progressing")
+        if headline(&application) != headline(&seen) {
+            self.argo.console.say(headline(&application));
+        }
+        Ok(is_settled)
     }
 
     async fn reconcile(
@@ -296,4 +297,11 @@ impl Worker {
     fn say(&self, text: &str) {
         self.argo.console.say_once(format_args!("{}: {text}", self.name));
     }
+}
+
+fn headline(application: &Value) -> String {
+    let [sync, health, revision] =
+        ["/status/sync/status", "/status/health/status", "/status/sync/revision"]
+            .map(|it| application.text(it));
+    format!("{}: {sync}, {health} {revision:.7}", application.name())
 }

@@ -14,7 +14,7 @@ mod sync;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use tokio::task::{AbortHandle, JoinSet};
 
@@ -94,7 +94,8 @@ struct Workers {
 impl Workers {
     async fn match_applications(&mut self, argo: Arc<Argo>, changes: &Changes) -> Result<()> {
         if !self.has_default_project {
-            argo.api.create(&argo.collection(PROJECTS), project::default()).await?;
+            let made = argo.api.create(&argo.collection(PROJECTS), project::default()).await;
+            made.context("waiting for its CRDs")?;
             argo.console.say("Argo CD is running");
             self.has_default_project = true;
         }

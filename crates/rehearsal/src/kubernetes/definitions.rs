@@ -114,6 +114,28 @@ mod tests {
     use super::*;
 
     #[test]
+    fn only_a_download_with_the_pinned_hash_is_used() {
+        let genuine = fs::read(need!(shared("upstream/crds/argocd/appproject-crd.yaml"))).unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        let definitions = tokio::runtime::Runtime::new().unwrap().block_on(async {
+            let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+            let settings = Settings {
+                programs: folder.path().into(),
+                mirror: format!("http://{}", listener.local_addr().unwrap()).parse().ok(),
+                offline: false,
+                ..Settings::from_environment().unwrap()
+            };
+            // The same file at every address.
+            tokio::spawn(
+                axum::serve(listener, axum::Router::new().fallback(async || genuine)).into_future(),
+            );
+            Definitions::download(&settings).await
+        });
+        let real = definitions.0.iter().filter(|(_, upstream)| upstream.is_some());
+        assert_eq!(real.map(|(row, _)| row.file).collect::<Vec<_>>(), ["appproject-crd.yaml"]);
+    }
+
+    #[test]
     fn each_pinned_hash_is_that_of_upstreams_file() {
         let definitions = Definitions::read(&need!(shared("upstream"))).unwrap();
         assert_eq!(definitions.0.len(), TABLE.lines().count() - 1);

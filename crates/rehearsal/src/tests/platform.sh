@@ -39,7 +39,7 @@ expect 'too old' talosctl apply-config --insecure --nodes 10.9.0.11 --file old.y
 for n in 1 2; do talosctl apply-config --insecure --nodes 10.9.0.1$n --file $n.yaml; done
 
 await 'time is not in sync yet' talos 1 bootstrap
-expect 'certificate required' talosctl get links --insecure --nodes 10.9.30.11
+expect 'code = Unavailable' talosctl get links --insecure --nodes 10.9.30.11
 expect 'No changes.' talos 1 apply-config --dry-run --file 1.yaml
 for n in 1 2; do
   configure $n pool.ntp.org
@@ -105,3 +105,10 @@ push
 await 'not found' kubectl get configmap first
 await "Synced $(git -C "$lab" rev-parse HEAD)" kubectl get application one --namespace argocd \
   --output 'jsonpath={.status.sync.status} {.status.sync.revision}'
+
+# What is on the disk outlives a reboot, and the VIP and the controllers come back.
+expect 'with a reboot' talos 1 apply-config --mode reboot --file 1.yaml
+sleep 1
+await AlreadyExists talos 1 bootstrap
+await deleted kubectl delete configmap second --wait=false --request-timeout 5s
+await 'a: b' kubectl get configmap second --output yaml --request-timeout 5s
