@@ -19,7 +19,8 @@ pub(crate) enum Origin {
 pub(crate) fn stamped(path: &str, file: &File) -> String {
     let (open, close) = match file.syntax {
         Syntax::Hash => ("#", ""),
-        Syntax::Slashes => ("//", ""),
+        // VyOS takes the first line that starts with `//` for its version footer.
+        Syntax::Slashes => ("/*", " */"),
         Syntax::Markup => ("<!--", " -->"),
     };
     format!("{open} {WORDS}{}{close}\n{}", digest(path, &file.text), file.text)

@@ -1,0 +1,98 @@
+//! The download cache, against a mirror on loopback.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::sync::mpsc::{Receiver, channel};
+
+use seedbed_drivers::{Checksum, Downloads, Settings};
+use sha2::{Digest, Sha256, Sha512};
+
+const URL: &str = "https://upstream.example/v1/file.iso";
+const BODY: &str = "0123456789";
+
+/// Gives each answer to one request in turn, and passes on what was asked.
+fn mirror(answers: &'static [&'static str]) -> (tempfile::TempDir, Settings, Receiver<String>) {
+    let listener = TcpListener::bind("127.0.0.1:0").expect("a free port");
+    let address = listener.local_addr().expect("it is bound");
+    let (asked, requests) = channel();
+    std::thread::spawn(move || {
+        for (answer, mut stream) in answers.iter().zip(listener.incoming().flatten()) {
+            let head = BufReader::new(&stream)
+                .lines()
+                .map_while(Result::ok)
+                .take_while(|line| !line.is_empty());
+            let _ = asked.send(head.collect::<Vec<_>>().join("\n"));
+            let _ = stream.write_all(answer.as_bytes());
+        }
+    });
+    let cache = tempfile::tempdir().expect("a temporary folder");
+    let settings = Settings {
+        cache: cache.path().to_owned(),
+        programs: cache.path().to_owned(),
+        mirror: format!("http://{address}/base/").parse().ok(),
+        offline: false,
+        age_key: cache.path().to_owned(),
+    };
+    (cache, settings, requests)
+}
+
+const WHOLE: &str = "HTTP/1.1 200 OK\r\nContent-Length: 10\r\n\r\n0123456789";
+
+fn sha256() -> Checksum {
+    Checksum::Sha256(hex::encode(Sha256::digest(BODY)))
+}
+
+#[tokio::test]
+async fn a_file_is_downloaded_once_and_again_when_corrupt() {
+    let (_cache, settings, requests) = mirror(&[WHOLE, WHOLE]);
+    let downloads = Downloads::new(&settings);
+    let sha512 = Checksum::Sha512(hex::encode(Sha512::digest(BODY)));
+    let first = downloads.fetch(URL, Some(&sha512), &|_| {}).await.unwrap();
+    assert_eq!(Checksum::Sha256(first.sha256), sha256());
+    downloads.fetch(URL, Some(&sha256()), &|_| {}).await.unwrap();
+    let asked: Vec<_> = requests.try_iter().collect();
+    assert!(
+        asked.len() == 1 && asked[0].starts_with("GET /base/upstream.example/v1/file.iso "),
+        "{asked:?}"
+    );
+
+    fs::write(&first.path, "012345678X").unwrap();
+    assert!(downloads.cached(URL, Some(&sha256())).await.unwrap().is_none());
+    downloads.fetch(URL, Some(&sha256()), &|_| {}).await.unwrap();
+    assert_eq!(fs::read_to_string(first.path).unwrap(), BODY);
+}
+
+#[tokio::test]
+async fn a_wrong_file_never_enters_the_cache() {
+    let (_cache, settings, _requests) =
+        mirror(&["HTTP/1.1 200 OK\r\nContent-Length: 3\r\n\r\nbad"]);
+    let downloads = Downloads::new(&settings);
+    let refusal = downloads.fetch(URL, Some(&sha256()), &|_| {}).await.unwrap_err().to_string();
+    assert!(refusal.contains(&format!("where {} was expected", sha256())), "{refusal}");
+    assert!(!downloads.path(URL).exists());
+}
+
+#[tokio::test]
+async fn a_download_cut_half_way_resumes() {
+    let (_cache, settings, requests) = mirror(&[
+        "HTTP/1.1 200 OK\r\nContent-Length: 10\r\n\r\n0123",
+        "HTTP/1.1 206 Partial Content\r\nContent-Range: bytes 4-9/10\r\nContent-Length: 6\r\n\r\n456789",
+    ]);
+    let downloads = Downloads::new(&settings);
+    downloads.fetch(URL, Some(&sha256()), &|_| {}).await.unwrap_err();
+    let resumed = downloads.fetch(URL, Some(&sha256()), &|_| {}).await.unwrap();
+    assert_eq!(fs::read_to_string(resumed.path).unwrap(), BODY);
+    assert!(requests.try_iter().last().unwrap().contains("range: bytes=4-"));
+}
+
+#[tokio::test]
+async fn offline_asks_nobody() {
+    let (_cache, settings, requests) = mirror(&[WHOLE]);
+    let refusal = Downloads::new(&Settings { offline: true, ..settings })
+        .fetch(URL, None, &|_| {})
+        .await
+        .unwrap_err();
+    assert!(format!("{refusal:#}").contains("SEEDBED_OFFLINE"));
+    assert!(requests.try_recv().is_err());
+}

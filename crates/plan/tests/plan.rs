@@ -1,0 +1,90 @@
+//! The graphs of the example labs.
+
+use seedbed_model::Lab;
+use seedbed_plan::{Plan, requirements, unsupported};
+
+const MINIMAL: &str = include_str!("../../../examples/minimal/lab.yaml");
+const HOMELAB: &str = include_str!("../../../examples/homelab/lab.yaml");
+const PASSTHROUGH: &str = include_str!("../../../examples/passthrough/lab.yaml");
+
+fn lab(text: &str) -> Lab {
+    seedbed_model::read(&mut seedbed_source::Sources::default(), "lab.yaml", text, &mut Vec::new())
+        .expect("the lab is read")
+}
+
+fn ids(plan: &Plan) -> Vec<String> {
+    plan.steps().iter().map(|step| step.action.id()).collect()
+}
+
+#[test]
+fn ids_are_unique_and_each_step_follows_all_that_it_needs() {
+    for text in [MINIMAL, HOMELAB, PASSTHROUGH] {
+        let mut seen = Vec::new();
+        for step in Plan::of(&lab(text)).steps() {
+            assert!(step.after.iter().all(|before| seen.contains(&before.id())), "{step:?}");
+            assert!(!seen.contains(&step.action.id()), "{step:?}");
+            seen.push(step.action.id());
+        }
+    }
+}
+
+#[test]
+fn the_platform_and_harvester_do_not_wait_for_each_other() {
+    let plan = Plan::of(&lab(MINIMAL));
+    assert!(
+        !ids(&plan.until("platform/root").unwrap())
+            .iter()
+            .any(|id| id.contains("harvester") || id.contains("hci"))
+    );
+    assert_eq!(
+        ids(&plan.until("install/hci").unwrap()),
+        [
+            "programs",
+            "secrets",
+            "repository/render",
+            "download/ipxe",
+            "download/harvester",
+            "install/hci"
+        ]
+    );
+}
+
+#[test]
+fn the_longest_path_runs_through_whichever_install_is_slower() {
+    let plan = Plan::of(&lab(MINIMAL));
+    for slow in ["install/hci", "install/brain"] {
+        let path = plan.longest_path(|step| if step.action.id() == slow { 100 } else { 1 });
+        assert!(path.iter().any(|step| step.action.id() == slow));
+        assert!(
+            path[0].after.is_empty()
+                && path.windows(2).all(|pair| pair[1].after.contains(&pair[0].action))
+        );
+    }
+}
+
+#[test]
+fn harvester_erases_its_data_disk_too() {
+    let plan = Plan::of(&lab(PASSTHROUGH));
+    let erased = plan
+        .steps()
+        .iter()
+        .flat_map(|step| &step.erases)
+        .filter(|erasure| erasure.machine == "epyc");
+    let disks: Vec<_> = erased.map(|erasure| erasure.disk.as_str()).collect();
+    assert_eq!(
+        disks,
+        ["/dev/disk/by-id/nvme-EXAMPLE_SN0001", "/dev/disk/by-id/nvme-EXAMPLE_SN0002"]
+    );
+}
+
+#[test]
+fn what_the_user_must_provide() {
+    let homelab = requirements(&lab(HOMELAB));
+    assert!(
+        homelab.router.is_empty()
+            && homelab.routes.contains(&"10.10.30.0/24 via 10.10.20.1".to_owned())
+    );
+    assert!(!homelab.routes.iter().any(|route| route.starts_with("10.10.60.")));
+    assert_eq!(unsupported(&lab(MINIMAL)), [""; 0]);
+    assert!(unsupported(&lab(HOMELAB)).contains(&"a VyOS router (`router`)"));
+}
