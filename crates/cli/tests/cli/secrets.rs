@@ -1,0 +1,66 @@
+//! `seedbed secrets`, with the real sops.
+
+use std::os::unix::fs::PermissionsExt;
+
+use seedbed_testkit::{fetched, need};
+use serde_json::json;
+
+use crate::support::{Lab, run};
+
+fn missing(lab: &Lab) -> Vec<String> {
+    let list = lab.seedbed("secrets list --format json").ok().json();
+    let users = list["secrets"]
+        .as_array()
+        .expect("a list")
+        .iter()
+        .filter(|secret| secret["source"] == "user" && secret["present"] == false);
+    users.filter_map(|secret| secret["name"].as_str().map(str::to_owned)).collect()
+}
+
+#[test]
+fn a_stored_secret_opens_with_plain_sops_exactly_as_typed() {
+    let sops = need!(fetched("age-keygen").and(fetched("sops")));
+    let lab = Lab::example("minimal");
+    assert_eq!(missing(&lab), ["gitCredential", "bmcLogin.hci"]);
+    let awkward = r#"root: p@ss "w\ord": $HOME {{ x }} é "#;
+    lab.set_secret("bmcLogin.hci", &format!("\u{feff}{awkward}\r\n")).ok();
+    assert_eq!(missing(&lab), ["gitCredential"]);
+
+    let clear =
+        run(lab.command(sops).args(["decrypt", "--output-type=json", "secrets.sops.yaml"]), "")
+            .ok()
+            .json();
+    assert_eq!(clear, json!({ "version": 1, "bmcLogin.hci": awkward }));
+    assert!(
+        lab.snapshot(&[]).values().all(|bytes| !String::from_utf8_lossy(bytes).contains("p@ss"))
+    );
+    assert_eq!(lab.beside("age.key").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[test]
+fn a_bad_value_is_refused_without_being_shown() {
+    let lab = Lab::example("minimal");
+    for (value, cause) in
+        [("", "empty"), ("hunter2", "user:password"), ("a:hunter2\nb:c\n", "2 lines")]
+    {
+        let refusal = lab.set_secret("gitCredential", value).exits(1).says(cause);
+        assert!(!refusal.stderr.contains("hunter2"));
+    }
+    assert_eq!(lab.snapshot(&[]).len(), 1);
+}
+
+#[test]
+fn what_machines_keep_is_made_once() {
+    need!(fetched("age-keygen").and(fetched("sops")));
+    let lab = Lab::example("minimal");
+    lab.set_secret("harvesterClusterToken", "first").ok();
+    let stored = lab.read("secrets.sops.yaml");
+    lab.set_secret("harvesterClusterToken", "second").exits(1).says("made once");
+
+    std::fs::remove_file(lab.beside("age.key")).unwrap();
+    lab.set_secret("gitCredential", "a:b")
+        .exits(1)
+        .says("cannot open secrets.sops.yaml with the age key");
+    assert_eq!(lab.read("secrets.sops.yaml"), stored);
+    assert!(!lab.beside("age.key").exists());
+}

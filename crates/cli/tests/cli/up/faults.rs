@@ -1,0 +1,96 @@
+//! The rehearsal can fail: each fault stops `up` with its cause, and mending it lets `up` finish.
+
+use std::os::unix::fs::PermissionsExt;
+
+use seedbed_testkit::need;
+
+use super::{UP, assert_built_once, upstream};
+use crate::support::Lab;
+
+const OWN_FILE: &str = "clusters/harvester/config/own.yaml";
+
+#[test]
+fn gitops_faults_stop_up_with_their_cause() {
+    let upstream = need!(upstream());
+    assert_built_once(Lab::example("minimal").rehearse(Some(&upstream), |lab| {
+        lab.seedbed("up --yes --until harvester/images").ok();
+        wrong_credential_in_the_cluster_secret(lab);
+        unpushed_commit(lab);
+        unknown_field(lab);
+        lab.seedbed("status").ok();
+    }));
+}
+
+/// `up` mends this Secret when it sees it, so a hook spoils it afterwards, during the last push.
+fn wrong_credential_in_the_cluster_secret(lab: &Lab) {
+    let spoil = r#"kubectl --kubeconfig .seedbed/credentials/platform.kubeconfig -n argocd patch secret harvester -p '{"stringData":{"config":"CONFIG"}}'"#;
+    let config = lab.kubectl(
+        "platform",
+        &[
+            "-n",
+            "argocd",
+            "get",
+            "secret",
+            "harvester",
+            "-o",
+            "go-template={{base64decode .data.config}}",
+        ],
+    );
+    let config =
+        config.replace(r#""bearerToken":""#, r#""bearerToken":"wrong"#).replace('"', r#"\""#);
+    let hook = lab.root.join(".git/hooks/pre-push");
+    let after_register = "until tac .seedbed/events.jsonl | sed '/\"step\":\"programs\"/q' | grep -q '\"finished\",\"step\":\"harvester/register\"'; do sleep 0.2; done";
+    lab.write(
+        ".git/hooks/pre-push",
+        &format!("#!/bin/sh\n{after_register}\n{}\n", spoil.replace("CONFIG", &config)),
+    );
+    std::fs::set_permissions(&hook, std::fs::Permissions::from_mode(0o755))
+        .expect("the hook exists");
+
+    let cause = lab.seedbed(UP).failure_of("harvester/sync");
+    assert!(cause.contains("credentials") || cause.contains("authenticate"), "{cause}");
+    lab.seedbed("status").exits(1).says("the credential in Argo CD's cluster Secret does not work");
+    std::fs::remove_file(hook).expect("the hook exists");
+    assert!(lab.seedbed(UP).ok().changed().iter().any(|step| step == "harvester/register"));
+}
+
+/// Git reports a good push, to somewhere that Argo CD does not read.
+fn unpushed_commit(lab: &Lab) {
+    let elsewhere = tempfile::tempdir().expect("a temporary folder");
+    let path = elsewhere.path().to_string_lossy();
+    lab.output("git", &["init", "--quiet", "--bare", &path]);
+    let setting = format!("url.{path}.pushInsteadOf");
+    lab.output("git", &["config", &setting, "https://git.example.com/ops/lab.git"]);
+    lab.edit("lab.yaml", "      cpu: 2", "      cpu: 3");
+
+    let cause = lab.seedbed(UP).failure_of("repository/publish");
+    assert!(cause.contains("is not pushed to branch main"), "{cause}");
+    lab.seedbed("status").exits(1).says("is not pushed");
+    let cores = || {
+        lab.kubectl(
+            "harvester",
+            &["get", "virtualmachine", "sandbox", "-o", "jsonpath={..cpu.cores}"],
+        )
+    };
+    assert_eq!(cores(), "2");
+    lab.output("git", &["config", "--unset", &setting]);
+    lab.seedbed(UP).ok();
+    assert_eq!(cores(), "3");
+}
+
+/// In a kind that `check` does not know, so that it is the API server that refuses it.
+fn unknown_field(lab: &Lab) {
+    let commit = |manifest: &str| {
+        lab.write(OWN_FILE, manifest);
+        lab.output("git", &["add", OWN_FILE]);
+        lab.output("git", &["commit", "--quiet", "--message", "Change a file of my own"]);
+    };
+    let config_map =
+        "apiVersion: v1\nkind: ConfigMap\nmetadata: { name: own, namespace: default }\n";
+    commit(&format!("{config_map}dataa: {{ a: b }}\n"));
+    let cause = lab.seedbed(UP).failure_of("harvester/sync");
+    assert!(cause.contains("dataa"), "{cause}");
+    lab.seedbed("status").exits(1).says("dataa");
+    commit(&format!("{config_map}data: {{ a: b }}\n"));
+    lab.seedbed(UP).ok();
+}

@@ -1,0 +1,70 @@
+//! `up` is safe to kill, and two never run at once.
+
+use std::io::{BufRead, BufReader};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Stdio};
+
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+use seedbed_testkit::need;
+
+use super::{UP, assert_built_once};
+use crate::support::{Lab, practice_lab};
+
+/// Starts `up`, and returns once it has sent an event that holds all of `words`.
+fn start_until(lab: &Lab, words: &[&str]) -> Child {
+    let mut child =
+        lab.seedbed_command(UP).stdout(Stdio::piped()).process_group(0).spawn().expect("up starts");
+    let mut events = BufReader::new(child.stdout.take().expect("its output is piped"))
+        .lines()
+        .map_while(Result::ok);
+    assert!(
+        events.any(|event| words.iter().all(|word| event.contains(word))),
+        "up ended before {words:?}"
+    );
+    child
+}
+
+fn kill(mut child: Child) {
+    killpg(Pid::from_raw(child.id().cast_signed()), Signal::SIGKILL).expect("it is still running");
+    child.wait().expect("it ends");
+}
+
+#[test]
+fn killed_while_talos_and_the_platform_come_up() {
+    need!(practice_lab());
+    assert_built_once(Lab::example("minimal").rehearse(None, |lab| {
+        kill(start_until(lab, &["waiting", r#""secrets""#]));
+        kill(start_until(lab, &["install/brain", "maintenance mode"]));
+        let secrets = lab.read("secrets.sops.yaml");
+        kill(start_until(lab, &["install/brain", "to install and answer", r#""seen":""#]));
+        kill(start_until(lab, &["platform/etcd", "accept the bootstrap"]));
+        kill(start_until(lab, &["platform/kubeconfig", "waiting"]));
+        kill(start_until(lab, &["platform/argocd", "take its objects"]));
+        kill(start_until(lab, &["repository/update", "acting"]));
+        lab.seedbed(UP).ok();
+        lab.seedbed("status").ok();
+        assert_eq!(lab.read("secrets.sops.yaml"), secrets);
+    }));
+}
+
+#[test]
+fn killed_on_both_sides_of_harvesters_point_of_no_return() {
+    need!(practice_lab());
+    assert_built_once(Lab::example("minimal").rehearse(None, |lab| {
+        // The disk is erased by now, and the installer still needs us.
+        kill(start_until(lab, &["install/hci", "fetch its ISO"]));
+        // Now it does not, and its report of success will reach nobody.
+        kill(start_until(lab, &["install/hci", "installer to finish"]));
+        std::thread::sleep(std::time::Duration::from_secs(2));
+
+        let running = start_until(lab, &["harvester/kubeconfig"]);
+        let holder = format!("held by `seedbed up`, pid {}", running.id());
+        lab.seedbed(UP).exits(1).says(&holder);
+        lab.seedbed("render").exits(1).says(&holder);
+        kill(running);
+
+        lab.seedbed(UP).ok();
+        lab.seedbed("status").ok();
+    }));
+}
