@@ -4,7 +4,8 @@ use std::path::Path;
 use std::process::Command;
 use std::{fs, io};
 
-use crate::{output, run, update_package_lists};
+use crate::debian::update_package_lists;
+use crate::shell::{output, run};
 
 /// It depends on whichever kernel package is current.
 const METAPACKAGE: &str = "linux-image-cloud-amd64";

@@ -1,0 +1,56 @@
+//! `cargo xtask test`: provides what it can of the tests' needs, and runs them all.
+
+use std::ffi::OsString;
+use std::process::{Command, Stdio};
+
+use crate::shell::{self, cargo, repository, target};
+use crate::{debian, guest};
+
+const PACKAGES: &[&str] = &[
+    "busybox-static",
+    "curl",
+    "dnsmasq-base",
+    "git",
+    "iproute2",
+    "ipxe",
+    "ipxe-qemu",
+    "lua5.1",
+    "openssl",
+    "ovmf",
+    "qemu-system-x86",
+    "util-linux",
+];
+const TEST: [&str; 3] = ["test", "--workspace", "--locked"];
+
+pub(crate) fn run(arguments: impl Iterator<Item = OsString>) -> Result<(), String> {
+    shell::run(cargo(&TEST).arg("--no-run"))?;
+    let preparations = [
+        debian::install(PACKAGES),
+        guest::unpack(&repository().join("target/guest")),
+        fetch_programs(),
+        install_tofu(),
+    ];
+    for why in preparations.into_iter().filter_map(Result::err) {
+        eprintln!("xtask: {why}; the tests that need that will be skipped");
+    }
+    let inherited = std::env::var_os("PATH").unwrap_or_default();
+    let folders = std::env::split_paths(&inherited).chain([target().join("tofu/bin")]);
+    let path = std::env::join_paths(folders).map_err(|error| error.to_string())?;
+    shell::run(cargo(&TEST).arg("--no-fail-fast").args(arguments).env("PATH", path))
+}
+
+/// Seedbed fetches its pinned programs itself, and an example of the drivers asks it for all.
+fn fetch_programs() -> Result<(), String> {
+    shell::run(Command::new(target().join("debug/examples/fetch-programs")).stdin(Stdio::null()))
+}
+
+/// Debian has no package of it.
+fn install_tofu() -> Result<(), String> {
+    let prefix = target().join("tofu");
+    if prefix.join("bin/tofu").exists() {
+        return Ok(());
+    }
+    let create =
+        ["create", "--yes", "--quiet", "--channel=conda-forge", "opentofu=1.11.5", "--prefix"];
+    shell::run(Command::new("micromamba").args(create).arg(prefix))
+}
