@@ -1,3 +1,5 @@
+# shellcheck shell=bash
+# Runs after prelude.sh.
 for file in amd64.iso vmlinuz-amd64 initrd-amd64 rootfs-amd64.squashfs amd64.sha512; do
   mirror releases.rancher.com/harvester/v1.8.2/harvester-v1.8.2-$file
 done

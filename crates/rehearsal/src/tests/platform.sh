@@ -1,3 +1,5 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2154 # It runs after prelude.sh.
 factory=factory.talos.dev/image/376567988ad370138ad8b2698212367b8edcb69b5fd68c80be1f2ec7d603b4ba/v1.12.6
 mirror $factory/kernel-amd64
 mirror $factory/initramfs-amd64.xz

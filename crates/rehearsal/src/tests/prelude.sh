@@ -1,3 +1,5 @@
+# shellcheck shell=bash
+# What every script starts with: ways to assert, and a boot server that is not ours.
 set -euo pipefail
 
 # Succeeds if a command's output holds the text, whatever its status.
@@ -19,6 +21,7 @@ lab=$PWD
 mkdir "$TMPDIR/boot" && cd "$TMPDIR/boot"
 mirror github.com/ipxe/ipxe/releases/download/v2.0.0/ipxeboot.tar.gz
 tar --no-same-owner -xf ipxeboot.tar.gz
+# shellcheck disable=SC2016 # The setting is for iPXE to expand.
 printf '#!ipxe\nchain ${mac:hexhyp}.ipxe || exit\n' >boot.ipxe
 busybox httpd -p 10.9.0.5:8080 -h . </dev/null >/dev/null 2>&1
 "$DNSMASQ" --no-daemon --conf-file=/dev/null --port=0 --no-ping --leasefile-ro --enable-tftp --tftp-root="$PWD" \
