@@ -7,7 +7,7 @@ use std::net::Ipv4Addr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Mac;
+use crate::{At, Item, Mac, Machine, PciId};
 
 const FORMAT_VERSION: u32 = 1;
 const HEADER: &str = "\
@@ -27,6 +27,9 @@ pub struct Lock {
     /// MAC addresses by owner.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     macs: BTreeMap<String, Mac>,
+    /// Each VM's place in the day's queue of backups, counted from 0.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    backup_slots: BTreeMap<String, u32>,
     /// The public half of the lab's own SSH key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ssh_key: Option<String>,
@@ -81,9 +84,26 @@ pub struct HarvesterFacts {
     /// Imported images, by name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub images: BTreeMap<String, ImageFacts>,
+    /// Longhorn's key, under its Node's `spec.disks`, of the disk that holds volumes, by machine.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub disks: BTreeMap<String, String>,
+    /// Every device in the IOMMU groups of a card's functions, by `machine/card`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub cards: BTreeMap<String, Vec<PciFacts>>,
 }
 
 impl HarvesterFacts {
+    /// The devices that move with a card; nothing if the lab file has since given it another id.
+    pub fn card(
+        &self,
+        machine: &Item<Machine>,
+        card: &Item<Vec<At<PciId>>>,
+    ) -> Option<&[PciFacts]> {
+        let devices = self.cards.get(&format!("{}/{}", machine.name, card.name))?;
+        let found = |id: &At<PciId>| devices.iter().any(|device| device.id == id.as_str());
+        card.iter().all(found).then_some(devices)
+    }
+
     fn is_empty(&self) -> bool {
         *self == Self::default()
     }
@@ -97,6 +117,23 @@ pub struct ImageFacts {
     pub storage_class: String,
     /// The bytes that a disk needs to hold it.
     pub virtual_size: u64,
+}
+
+/// What Harvester said about one function of a PCI card.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct PciFacts {
+    /// The name of its `PCIDevice`, such as `server-000041000`.
+    pub name: String,
+    /// The UID of that object.
+    pub uid: String,
+    /// As `vendor:device`, in lower case.
+    pub id: String,
+    /// Such as `0000:41:00.0`.
+    pub address: String,
+    /// What a VM asks for it by.
+    pub resource_name: String,
+    pub iommu_group: String,
 }
 
 /// Why `lab.lock` cannot be used.
@@ -120,6 +157,7 @@ impl Default for Lock {
             version: FORMAT_VERSION,
             addresses: BTreeMap::new(),
             macs: BTreeMap::new(),
+            backup_slots: BTreeMap::new(),
             ssh_key: None,
             downloads: BTreeMap::new(),
             bmc_certificates: BTreeMap::new(),
@@ -150,11 +188,16 @@ impl Lock {
 
     /// The same allocations, with nothing that came from a download or a live lab.
     pub fn allocations_only(&self) -> Self {
-        Self { addresses: self.addresses.clone(), macs: self.macs.clone(), ..Self::default() }
+        Self {
+            addresses: self.addresses.clone(),
+            macs: self.macs.clone(),
+            backup_slots: self.backup_slots.clone(),
+            ..Self::default()
+        }
     }
 
     /// The install on a machine, under its present name or any earlier one.
-    pub fn install_on(&self, machine: &crate::Item<crate::Machine>) -> Option<&Install> {
+    pub fn install_on(&self, machine: &Item<Machine>) -> Option<&Install> {
         let has = |mac| machine.nics.iter().any(|nic| *nic.mac == mac);
         let by_mac = || self.installs.values().find(|install| has(install.mac));
         self.installs.get(machine.name.as_str()).or_else(by_mac)

@@ -18,7 +18,7 @@ pub mod router;
 mod services;
 pub mod talos;
 mod tenants;
-mod terraform;
+pub mod terraform;
 pub mod wiring;
 
 pub use repository::{Deferred, File, Repository, Syntax};

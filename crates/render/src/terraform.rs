@@ -1,7 +1,87 @@
-//! A Terraform folder for Harvester.
+//! A Terraform folder for Harvester, and the account that it works as.
 
 use seedbed_model::{Harvester, Lab};
+use serde_json::{Value, json};
 
-use crate::Repository;
+use crate::harvester::{self, NAMESPACE};
+use crate::manifest::Manifest;
+use crate::{Repository, Syntax};
 
-pub(crate) fn render(_lab: &Lab, _harvester: &Harvester, _repository: &mut Repository) {}
+/// The Secret on Harvester in which Kubernetes puts the account's `token` and the cluster's `ca.crt`.
+pub const TOKEN_SECRET: &str = "terraform-token";
+/// The file under `.seedbed/` from which the provider reads that token, as a kubeconfig.
+pub const KUBECONFIG: &str = "credentials/terraform.kubeconfig";
+
+const FOLDER: &str = "infrastructure/terraform";
+const ACCOUNT: &str = "terraform";
+const RBAC: &str = "rbac.authorization.k8s.io/v1";
+
+pub(crate) fn render(lab: &Lab, harvester: &Harvester, repository: &mut Repository) {
+    if !*harvester.terraform {
+        return;
+    }
+    let networks =
+        harvester::attached(lab, harvester).into_iter().map(|(network, _)| &network.name);
+    let images = harvester.images.iter().map(|image| &image.name);
+    // A `Name` holds nothing that HCL would read as more than text.
+    let list = |names: Vec<String>| format!("[{}]", names.join(", "));
+    let data = include_str!("terraform/lab.tf")
+        .replace("@NAMESPACE@", NAMESPACE)
+        .replace("@NETWORKS@", &list(networks.map(|name| format!("\"{name}\"")).collect()))
+        .replace("@IMAGES@", &list(images.map(|name| format!("\"{name}\"")).collect()));
+    let provider = include_str!("terraform/provider.tf").replace("@KUBECONFIG@", KUBECONFIG);
+    let ignored = "# State can hold secrets.\n*.tfstate\n*.tfstate.*\n.terraform/\n".to_owned();
+    for (name, text) in [("provider.tf", provider), ("lab.tf", data), (".gitignore", ignored)] {
+        repository.add(format!("{FOLDER}/{name}"), Syntax::Hash, text);
+    }
+    repository.add_yaml(
+        format!("{}/config/terraform.yaml", harvester::FOLDER),
+        "The account that Terraform works as. To let it into another namespace, bind\n\
+         terraform-workloads there. To revoke its token, delete the Secret.",
+        account(),
+    );
+}
+
+/// It may manage each kind that the provider has a resource for.
+fn account() -> Vec<Manifest> {
+    let rule = |group: &str, resources: &[&str]| {
+        let verbs = ["get", "list", "watch", "create", "update", "patch", "delete"];
+        json!({ "apiGroups": [group], "resources": resources, "verbs": verbs })
+    };
+    let workloads = [
+        rule("", &["persistentvolumeclaims", "secrets"]),
+        rule("kubevirt.io", &["virtualmachines", "virtualmachineinstances"]),
+        rule("subresources.kubevirt.io", &["virtualmachines/restart"]),
+        rule(
+            "harvesterhci.io",
+            &["keypairs", "schedulevmbackups", "virtualmachinebackups", "virtualmachineimages"],
+        ),
+        rule("k8s.cni.cncf.io", &["network-attachment-definitions"]),
+        rule("loadbalancer.harvesterhci.io", &["loadbalancers"]),
+    ];
+    let cluster = [
+        rule("harvesterhci.io", &["settings"]),
+        rule("network.harvesterhci.io", &["clusternetworks", "vlanconfigs"]),
+        rule("loadbalancer.harvesterhci.io", &["ippools"]),
+        rule("storage.k8s.io", &["storageclasses"]),
+    ];
+    let role =
+        |name, rules: &[Value]| Manifest::new(RBAC, "ClusterRole", name).field("rules", rules);
+    let binding = |kind, role| {
+        let role_ref =
+            json!({ "apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role });
+        let subject = json!({ "kind": "ServiceAccount", "name": ACCOUNT, "namespace": NAMESPACE });
+        Manifest::new(RBAC, kind, role).field("roleRef", role_ref).field("subjects", [subject])
+    };
+    vec![
+        Manifest::new("v1", "ServiceAccount", ACCOUNT).namespace(NAMESPACE),
+        Manifest::new("v1", "Secret", TOKEN_SECRET)
+            .namespace(NAMESPACE)
+            .annotation("kubernetes.io/service-account.name", ACCOUNT)
+            .field("type", "kubernetes.io/service-account-token"),
+        role("terraform-workloads", &workloads),
+        binding("RoleBinding", "terraform-workloads").namespace(NAMESPACE),
+        role("terraform-cluster", &cluster),
+        binding("ClusterRoleBinding", "terraform-cluster"),
+    ]
+}

@@ -3,7 +3,7 @@
 mod cluster;
 mod install;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 pub(crate) use cluster::{Bootstrap, Configure, Kubeconfig};
 pub(crate) use install::Install;
 use secrecy::SecretString;
@@ -13,7 +13,8 @@ use crate::Site;
 
 /// A node's config, from the very patches that are in the repository.
 async fn machine_config(site: &Site, node: &Item<PlatformNode>) -> Result<SecretString> {
-    let patches = seedbed_render::talos::patches(node).into_iter();
+    let platform = site.lab.platform.as_ref().context("the lab has no platform")?;
+    let patches = seedbed_render::talos::patches(platform, node).into_iter();
     let patches: Vec<_> = patches.map(|path| site.folder.root().join(path)).collect();
     site.talos_blueprint().await?.machine_config(*node.role == Role::ControlPlane, &patches).await
 }

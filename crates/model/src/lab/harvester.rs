@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::read::{Declared, Read, Reader, choice, read_all, resolved, section};
 use crate::{
-    AddressRange, At, Item, Machine, Name, Named, Network, Ref, Span, Version, Vm, WebAddress,
+    AddressRange, At, Item, Lab, Machine, Name, Named, Network, Ref, Span, Version, Vm, WebAddress,
 };
 
 const VERSION: Version = Version::new(1, 8, 2);
@@ -66,6 +66,18 @@ impl Harvester {
         let by_default =
             self.network.is(network) || self.uplinks.named(MANAGEMENT_UPLINK).is_none();
         carrier.map(|uplink| uplink.name.as_str()).or(by_default.then_some(MANAGEMENT_UPLINK))
+    }
+
+    /// As [`Self::uplink_of`], but the boot network needs no listing: it arrives on the boot NIC.
+    pub fn carrier(&self, lab: &Lab, network: &Item<Network>) -> Option<&str> {
+        self.uplink_of(network).or_else(|| {
+            let node = self.nodes.first().filter(|_| lab.boot.network.is(network))?;
+            let boot_nic = node.machine.boot_nic.name.as_str();
+            let mut uplinks = self.uplinks.iter();
+            let uplink =
+                uplinks.find(|uplink| uplink.nics.iter().any(|nic| nic.as_str() == boot_nic));
+            uplink.map(|uplink| uplink.name.as_str())
+        })
     }
 
     /// The NICs that the installer bonds for management on one machine.

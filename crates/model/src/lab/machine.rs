@@ -30,6 +30,11 @@ impl Machine {
     pub fn data_disk(&self) -> Option<&Item<Disk>> {
         self.disks.named("data").map(|disk| &**disk)
     }
+
+    /// The disk that Harvester keeps volumes on.
+    pub fn volume_disk(&self) -> &Item<Disk> {
+        self.data_disk().unwrap_or(&self.system_disk)
+    }
 }
 
 section! {

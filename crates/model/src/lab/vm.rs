@@ -6,13 +6,15 @@ use seedbed_source::Node;
 use serde_json::{Value, json};
 
 use crate::read::{Read, Reader, choice, section};
-use crate::{At, Image, Mac, Machine, Named, Network, PciId, Ref, Size, Span, StorageClass};
+use crate::{At, Free, Image, Mac, Machine, Named, Network, PciId, Ref, Size, Span, StorageClass};
 
 section! {
     /// A virtual machine.
     pub struct Vm {
         /// The guest's operating system. Linux is set up by cloud-init.
         os as "os": At<GuestOs> = GuestOs::Linux,
+        /// What it boots with. By default `bios` for Linux and `uefi` for Windows.
+        firmware as "firmware": Option<At<Firmware>>,
         /// Whether it should run.
         running as "running": At<bool> = true,
         /// Virtual processors.
@@ -25,6 +27,29 @@ section! {
         nics as "nics": Vec<At<VmNic>>,
         /// Cards to pass through, each as `machine/card`.
         devices as "devices": Vec<Device>,
+        /// Your own cloud-config for Linux. Its lists extend Seedbed's, and other keys replace them.
+        cloud_init as "cloudInit": Option<At<Free>>,
+        /// Whether it is backed up daily, if the lab has a `backup`.
+        backup as "backup": At<bool> = true,
+    }
+}
+
+impl Vm {
+    /// What it boots with.
+    pub fn firmware(&self) -> Firmware {
+        let default = match *self.os {
+            GuestOs::Linux => Firmware::Bios,
+            GuestOs::Windows => Firmware::Uefi,
+        };
+        self.firmware.map_or(default, |firmware| firmware.value)
+    }
+}
+
+choice! {
+    /// What a VM boots with.
+    pub enum Firmware {
+        Bios = "bios",
+        Uefi = "uefi",
     }
 }
 

@@ -1,4 +1,4 @@
-//! Allocates the addresses and MACs that the lab file leaves open, and never moves one.
+//! Allocates the addresses, MACs and backup times that the lab file leaves open, and never moves one.
 
 use std::collections::{BTreeMap, HashSet};
 use std::net::Ipv4Addr;
@@ -17,6 +17,7 @@ impl Lock {
     pub fn allocate(&mut self, lab: &Lab) -> Result<(), LockError> {
         self.addresses = addresses(lab, &self.addresses)?;
         self.macs = macs(lab, &self.macs);
+        self.backup_slots = backup_slots(lab, &self.backup_slots);
         Ok(())
     }
 
@@ -36,6 +37,11 @@ impl Lock {
     pub fn vm_mac(&self, vm: &Item<Vm>, nic: usize) -> Option<Mac> {
         let written = vm.nics.get(nic)?.mac.map(|mac| mac.value);
         written.or(self.macs.get(&vm_owner(vm, nic)).copied())
+    }
+
+    /// A VM's place in the day's queue of backups, if it is backed up.
+    pub fn backup_slot(&self, vm: &Item<Vm>) -> Option<u32> {
+        self.backup_slots.get(vm.name.as_str()).copied()
     }
 
     /// The MAC of a platform node that is a VM.
@@ -229,4 +235,16 @@ fn macs(lab: &Lab, before: &BTreeMap<String, Mac>) -> BTreeMap<String, Mac> {
         });
     }
     allocated
+}
+
+/// Harvester refuses a schedule at another's time, so a VM's time must not shift when others come or go.
+fn backup_slots(lab: &Lab, before: &BTreeMap<String, u32>) -> BTreeMap<String, u32> {
+    let vms = lab.harvester.iter().filter(|_| lab.backup.is_some()).flat_map(|its| &its.vms);
+    let wanted: Vec<_> = vms.filter(|vm| *vm.backup).map(|vm| vm.name.to_string()).collect();
+    let mut taken = HashSet::new();
+    let kept = wanted.iter().filter_map(|vm| Some((vm.clone(), *before.get(vm)?)));
+    let mut slots: BTreeMap<_, _> = kept.filter(|(_, slot)| taken.insert(*slot)).collect();
+    let new: Vec<_> = wanted.into_iter().filter(|vm| !slots.contains_key(vm)).collect();
+    slots.extend(new.into_iter().zip((0..).filter(|slot| !taken.contains(slot))));
+    slots
 }

@@ -3,15 +3,15 @@
 use seedbed_model::{Harvester, ImageFacts, ImageSource, Lab, Lock};
 use serde_json::json;
 
-use super::{FOLDER, NAMESPACE, Wave};
+use super::{API_VERSION, FOLDER, NAMESPACE, Wave};
 use crate::manifest::Manifest;
 use crate::{Repository, talos};
 
 pub(super) fn render(lab: &Lab, harvester: &Harvester, repository: &mut Repository) {
     let mut add = |name: &str, about, url: Option<String>, checksum: Option<&str>| {
-        let manifest = Manifest::new("harvesterhci.io/v1beta1", "VirtualMachineImage", name)
+        let manifest = Manifest::new(API_VERSION, "VirtualMachineImage", name)
             .namespace(NAMESPACE)
-            .wave(Wave::Image as i8)
+            .wave(Wave::Parts as i8)
             .protected()
             .spec(json!({
                 "displayName": name,

@@ -68,6 +68,7 @@ fn config(
     let creates = harvester.nodes.first().is_some_and(|first| first.machine.is(machine));
     // The tenth address of the service range, as in the installer's default.
     let cluster_dns = harvester.service_subnet.hosts().nth(9);
+    let enables_pci = creates && harvester.nodes.iter().any(|node| !node.machine.pci.is_empty());
     tidy(json!({
         "scheme_version": 1,
         "server_url": (!creates).then(|| format!("https://{}:443", harvester.vip)),
@@ -93,6 +94,7 @@ fn config(
             "cluster_dns": cluster_dns.filter(|_| creates),
             // The default of three would leave every volume of a smaller cluster degraded.
             "harvester": creates.then(|| json!({ "storage_class": { "replica_count": harvester.replicas(None) } })),
+            "addons": enables_pci.then(|| json!({ "harvester_pcidevices_controller": { "enabled": true } })),
             "webhooks": secrets.webhooks,
         },
     }))

@@ -1,11 +1,14 @@
 //! A cluster network for each uplink, and a network attachment for each network that VMs can use.
 
-use seedbed_model::{Harvester, Item, Lab, MANAGEMENT_UPLINK, Network, Uplink, Vlan};
+use std::collections::BTreeMap;
+
+use seedbed_model::{Harvester, Item, Lab, MANAGEMENT_UPLINK, Network, Uplink, Vlan, VmInstall};
 use serde_json::json;
 
 use super::{FOLDER, NAMESPACE, Wave};
 use crate::Repository;
 use crate::manifest::{Manifest, tidy};
+use crate::repository::json_text;
 
 const API_VERSION: &str = "network.harvesterhci.io/v1beta1";
 const DEFAULT_MTU: u16 = 1500;
@@ -18,39 +21,52 @@ pub(super) fn render(lab: &Lab, harvester: &Harvester, repository: &mut Reposito
         repository.add_yaml(
             format!("{FOLDER}/config/networks/uplinks/{}.yaml", uplink.name),
             "A cluster network, and the NICs that carry it on every node.",
-            cluster_network(uplink),
+            cluster_network(harvester, uplink),
         );
     }
-    for network in lab.networks.iter().filter(|network| carries_vms(lab, harvester, network)) {
-        if let Some(uplink) = harvester.uplink_of(network) {
-            repository.add_yaml(
-                format!("{FOLDER}/config/networks/{}.yaml", network.name),
-                "A network that VMs can attach to.",
-                [attachment(network, lab.tag(network), uplink)],
-            );
-        }
+    for (network, uplink) in attached(lab, harvester) {
+        repository.add_yaml(
+            format!("{FOLDER}/config/networks/{}.yaml", network.name),
+            "A network that VMs can attach to.",
+            [attachment(network, lab.tag(network), uplink, mtu(harvester, uplink))],
+        );
     }
 }
 
-fn carries_vms(lab: &Lab, harvester: &Harvester, network: &Item<Network>) -> bool {
-    let for_storage = harvester.storage_network.iter().any(|storage| storage.network.is(network));
-    let wired =
-        harvester.uplinks.iter().flat_map(|uplink| &uplink.networks).filter(|_| !for_storage);
-    let platform = lab
-        .platform
-        .iter()
-        .filter(|platform| platform.nodes.iter().any(|node| node.host.vm().is_some()));
-    std::iter::once(&harvester.network)
-        .chain(wired)
-        .chain(platform.map(|platform| &platform.network))
-        .chain(lab.tenants.iter().map(|tenant| &tenant.network))
-        .chain(harvester.vms.iter().flat_map(|vm| &vm.nics).map(|nic| &nic.network))
-        .any(|used| used.is(network))
+/// The networks that VMs can attach to, in order of name, each with the uplink that carries it.
+pub(crate) fn attached<'a>(
+    lab: &'a Lab,
+    harvester: &'a Harvester,
+) -> Vec<(&'a Item<Network>, &'a str)> {
+    let mut used = vec![&harvester.network];
+    // Harvester makes the storage network's attachment itself.
+    let for_storage = |network| harvester.storage_network.iter().any(|its| its.network.is(network));
+    let wired = harvester.uplinks.iter().flat_map(|uplink| &uplink.networks);
+    used.extend(wired.filter(|network| !for_storage(network)));
+    if let Some(platform) = &lab.platform {
+        for vm in platform.nodes.iter().filter_map(|node| node.host.vm()) {
+            used.push(&platform.network);
+            used.extend((*vm.install == VmInstall::Netboot).then_some(&lab.boot.network));
+        }
+    }
+    used.extend(lab.tenants.iter().map(|tenant| &tenant.network));
+    used.extend(harvester.vms.iter().flat_map(|vm| &vm.nics).map(|nic| &nic.network));
+
+    let by_name: BTreeMap<_, _> =
+        used.into_iter().map(|used| (used.name.as_str(), &**used)).collect();
+    by_name.into_values().filter_map(|used| Some((used, harvester.carrier(lab, used)?))).collect()
 }
 
-fn cluster_network(uplink: &Item<Uplink>) -> [Manifest; 2] {
+/// Every network of an uplink has the uplink's MTU: Harvester rewrites any that differs.
+fn mtu(harvester: &Harvester, uplink: &str) -> u16 {
+    match harvester.uplinks.named(uplink).filter(|_| uplink != MANAGEMENT_UPLINK) {
+        Some(own) => own.networks.iter().map(|network| *network.mtu).max().unwrap_or(DEFAULT_MTU),
+        None => *harvester.network.mtu,
+    }
+}
+
+fn cluster_network(harvester: &Harvester, uplink: &Item<Uplink>) -> [Manifest; 2] {
     let name = uplink.name.as_str();
-    let mtu = uplink.networks.iter().map(|network| *network.mtu).max().unwrap_or(DEFAULT_MTU);
     [
         Manifest::new(API_VERSION, "ClusterNetwork", name).wave(Wave::ClusterNetwork as i8),
         Manifest::new(API_VERSION, "VlanConfig", name).wave(Wave::Uplink as i8).spec(json!({
@@ -58,13 +74,13 @@ fn cluster_network(uplink: &Item<Uplink>) -> [Manifest; 2] {
             "uplink": {
                 "nics": uplink.nics.iter().map(|nic| nic.as_str()).collect::<Vec<_>>(),
                 "bondOptions": { "mode": uplink.bond.to_string(), "miimon": 100 },
-                "linkAttributes": { "mtu": mtu },
+                "linkAttributes": { "mtu": mtu(harvester, name) },
             },
         })),
     ]
 }
 
-fn attachment(network: &Item<Network>, tag: Option<Vlan>, uplink: &str) -> Manifest {
+fn attachment(network: &Item<Network>, tag: Option<Vlan>, uplink: &str, mtu: u16) -> Manifest {
     let config = tidy(json!({
         "cniVersion": "0.3.1",
         "name": network.name.as_str(),
@@ -73,10 +89,10 @@ fn attachment(network: &Item<Network>, tag: Option<Vlan>, uplink: &str) -> Manif
         "promiscMode": true,
         "vlan": tag.map(Vlan::id),
         "ipam": {},
-        "mtu": Some(*network.mtu).filter(|mtu| *mtu != DEFAULT_MTU),
+        "mtu": (mtu != DEFAULT_MTU).then_some(mtu),
     }));
     Manifest::new("k8s.cni.cncf.io/v1", "NetworkAttachmentDefinition", network.name.as_str())
         .namespace(NAMESPACE)
-        .wave(Wave::Network as i8)
-        .spec(json!({ "config": config.to_string() }))
+        .wave(Wave::Foundation as i8)
+        .spec(json!({ "config": json_text(&config) }))
 }
