@@ -88,12 +88,11 @@ pub(crate) fn render(lab: &Lab, lock: &Lock, platform: &Platform, repository: &m
         add_users_patches(&name, &node.patches, repository);
     }
     if let Some(seed) = &lab.boot.seed {
-        let about =
-            "A patch for the seed: a VM with one disk and one NIC, whose host does the tagging.";
+        let about = "A patch for the seed: a VM with one disk and one NIC, on a trunk as a machine would be.";
         repository.add_yaml(
             path("seed"),
             about,
-            Node::seed(platform, *seed.address).patch(platform),
+            Node::seed(lab, platform, *seed.address).patch(platform),
         );
     }
 }
@@ -133,17 +132,11 @@ fn every_node(lab: &Lab, platform: &Platform) -> Vec<Value> {
 }
 
 fn control_plane(lab: &Lab, platform: &Platform) -> Value {
-    let runs_workloads = !platform.has_workers();
     let mut patch = json!({ "cluster": {
-        "allowSchedulingOnControlPlanes": runs_workloads,
+        "allowSchedulingOnControlPlanes": !platform.has_workers(),
         "apiServer": { "certSANs": [format!("platform.{}", lab.domain)] },
         "etcd": { "advertisedSubnets": [*platform.network.subnet] },
     }});
-    if runs_workloads && platform.load_balancer.is_some() {
-        // With no workers, Talos's label would leave a load balancer no node to use.
-        let label = "node.kubernetes.io/exclude-from-external-load-balancers";
-        patch["machine"]["nodeLabels"] = json!({ label: { "$patch": "delete" } });
-    }
     if lab.backup.is_some() {
         // The job that snapshots etcd gets a certificate that can do nothing else.
         patch["machine"]["features"]["kubernetesTalosAPIAccess"] = json!({
@@ -164,7 +157,7 @@ struct Node<'a> {
     installer: String,
     /// Nothing for a machine that has one NIC, of unknown address.
     mac: Option<Mac>,
-    /// Nothing for a VM, whose frames its host tags.
+    /// Nothing for a VM on Harvester, whose bridge does the tagging.
     tag: Option<Vlan>,
 }
 
@@ -186,10 +179,18 @@ impl<'a> Node<'a> {
         Self { name, role: *node.role, address: *node.address, disk, installer, mac, tag }
     }
 
-    fn seed(platform: &Platform, address: Ipv4Addr) -> Self {
+    fn seed(lab: &Lab, platform: &Platform, address: Ipv4Addr) -> Self {
         let installer = Schematic::metal(platform).installer(Flavour::Metal, *platform.talos);
         let (role, disk) = (Role::ControlPlane, "/dev/sda");
-        Self { name: "seed", role, address, disk, installer, mac: None, tag: None }
+        Self {
+            name: "seed",
+            role,
+            address,
+            disk,
+            installer,
+            mac: None,
+            tag: lab.tag(&platform.network),
+        }
     }
 
     fn patch(&self, platform: &Platform) -> Vec<Value> {

@@ -88,7 +88,6 @@ fn a_machine_tags_its_frames_and_a_vm_does_not() {
         machine[0]["machine"]["features"]["kubernetesTalosAPIAccess"]["allowedRoles"],
         json!(["os:etcd:backup"])
     );
-    assert!(!machine[0].to_string().contains("exclude-from-external-load-balancers"));
     let vm = talosctl.node(&rendered, "platform-cp-2").unwrap();
     assert!(of_kind(&vm, "VLANConfig").is_null());
     assert_eq!(of_kind(&vm, "LinkConfig")["addresses"][0]["address"], "10.10.30.11/24");
@@ -116,7 +115,7 @@ fn the_seed_is_a_control_plane_node_that_can_hold_the_vip() {
     let (talosctl, rendered) = (need!(Talosctl::new()), Rendered::fresh(&everything()));
     let patches = seed_patches(rendered.lab.platform.as_ref().unwrap());
     let seed = talosctl.config(&rendered, Role::ControlPlane, &patches).unwrap();
-    assert_eq!(of_kind(&seed, "LinkConfig")["addresses"][0]["address"], "10.10.30.9/24");
+    assert_eq!(of_kind(&seed, "VLANConfig")["addresses"][0]["address"], "10.10.30.9/24");
     assert_eq!(of_kind(&seed, "Layer2VIPConfig")["name"], "10.10.30.5");
 }
 
