@@ -182,7 +182,9 @@ impl Lock {
     }
 
     pub fn to_text(&self) -> String {
-        let body = serde_saphyr::to_string(self).expect("a lock holds only text and numbers");
+        let unfolded = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX };
+        let body = serde_saphyr::to_string_with_options(self, unfolded)
+            .expect("a lock holds only text and numbers");
         format!("{HEADER}{body}")
     }
 

@@ -69,6 +69,8 @@ impl Manifest {
     /// Keeps the object when its file or its Application goes away.
     pub(crate) fn protected(self) -> Self {
         self.sync_option("Prune=false,Delete=false")
+            // Otherwise what was kept would leave its Application out of sync for ever.
+            .annotation("argocd.argoproj.io/compare-options", "IgnoreExtraneous")
     }
 
     /// For a kind that an earlier wave installs, and that so cannot be tried before the sync starts.

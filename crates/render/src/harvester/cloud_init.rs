@@ -13,6 +13,8 @@ pub(super) fn secret(name: &str, lab: &Lab, lock: &Lock, vm: &Item<Vm>) -> Manif
         .map(|index| (format!("nic{index}"), ethernet(lock, vm, index)))
         .collect();
     Manifest::new("v1", "Secret", name)
+        // The VM cannot start without it.
+        .protected()
         .label("harvesterhci.io/cloud-init-template", "harvester")
         .field(
             "stringData",
@@ -30,7 +32,7 @@ fn user_data(lab: &Lab, lock: &Lock, vm: &Item<Vm>) -> Value {
         // Harvester learns a VM's address from the agent.
         "package_update": true,
         "packages": ["qemu-guest-agent"],
-        "runcmd": [["systemctl", "enable", "--now", "qemu-guest-agent.service"]],
+        "runcmd": ["systemctl enable --now qemu-guest-agent.service"],
     }));
     for (key, theirs) in vm.cloud_init.iter().flat_map(|own| &own.0) {
         match (&mut data[key], theirs) {

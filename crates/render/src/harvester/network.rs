@@ -94,5 +94,7 @@ fn attachment(network: &Item<Network>, tag: Option<Vlan>, uplink: &str, mtu: u16
     Manifest::new("k8s.cni.cncf.io/v1", "NetworkAttachmentDefinition", network.name.as_str())
         .namespace(NAMESPACE)
         .wave(Wave::Foundation as i8)
+        // A VM that has left the lab file may still be on it.
+        .protected()
         .spec(json!({ "config": json_text(&config) }))
 }

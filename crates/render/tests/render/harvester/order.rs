@@ -161,12 +161,21 @@ fn the_storage_network_precedes_images_and_nothing_follows_a_vm() {
 }
 
 #[test]
-fn what_holds_data_is_never_pruned() {
-    let kinds =
-        ["VirtualMachine", "PersistentVolumeClaim", "VirtualMachineImage", "Node", "Setting"];
-    for object in objects(&Rendered::built(&everything())) {
-        let options = &object["metadata"]["annotations"]["argocd.argoproj.io/sync-options"];
-        assert!(!kinds.contains(&text(&object["kind"])) || options == "Prune=false,Delete=false");
+fn a_removed_vm_is_kept_whole_and_leaves_its_application_in_sync() {
+    let rendered = Rendered::built(&everything());
+    let folders = ["vms", "config/images", "config/devices", "config/storage/disks"];
+    for folder in folders.map(|folder| format!("{FOLDER}/{folder}")) {
+        let files = rendered.repository.under(&folder);
+        let objects: Vec<_> = files.flat_map(|(_, text)| documents(text)).collect();
+        assert!(!objects.is_empty(), "{folder}");
+        for object in objects {
+            let notes = &object["metadata"]["annotations"];
+            assert_eq!(
+                notes["argocd.argoproj.io/sync-options"], "Prune=false,Delete=false",
+                "{object}"
+            );
+            assert_eq!(notes["argocd.argoproj.io/compare-options"], "IgnoreExtraneous");
+        }
     }
 }
 
