@@ -65,13 +65,13 @@ fn account() -> Vec<Manifest> {
         rule("loadbalancer.harvesterhci.io", &["ippools"]),
         rule("storage.k8s.io", &["storageclasses"]),
     ];
-    let role =
+    let cluster_role =
         |name, rules: &[Value]| Manifest::new(RBAC, "ClusterRole", name).field("rules", rules);
-    let binding = |kind, role| {
+    let binding = |kind, name| {
         let role_ref =
-            json!({ "apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role });
+            json!({ "apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": name });
         let subject = json!({ "kind": "ServiceAccount", "name": ACCOUNT, "namespace": NAMESPACE });
-        Manifest::new(RBAC, kind, role).field("roleRef", role_ref).field("subjects", [subject])
+        Manifest::new(RBAC, kind, name).field("roleRef", role_ref).field("subjects", [subject])
     };
     vec![
         Manifest::new("v1", "ServiceAccount", ACCOUNT).namespace(NAMESPACE),
@@ -79,9 +79,9 @@ fn account() -> Vec<Manifest> {
             .namespace(NAMESPACE)
             .annotation("kubernetes.io/service-account.name", ACCOUNT)
             .field("type", "kubernetes.io/service-account-token"),
-        role("terraform-workloads", &workloads),
+        cluster_role("terraform-workloads", &workloads),
         binding("RoleBinding", "terraform-workloads").namespace(NAMESPACE),
-        role("terraform-cluster", &cluster),
+        cluster_role("terraform-cluster", &cluster),
         binding("ClusterRoleBinding", "terraform-cluster"),
     ]
 }
