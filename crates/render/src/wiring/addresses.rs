@@ -119,9 +119,9 @@ pub(crate) fn booting<'a>(
 ) -> impl Iterator<Item = (&'a Item<Machine>, Ipv4Addr)> {
     let nodes = lab.physical_nodes().into_iter().filter(|node| lab.boot.network.is(node.network));
     let own: HashMap<_, _> = nodes.map(|node| (&node.machine.name.value, node.address)).collect();
-    let allocates = *lab.boot.dhcp == DhcpMode::Server || lab.router.is_some();
+    let reserves = *lab.boot.dhcp == DhcpMode::Server || lab.router.is_some();
     lab.machines.iter().filter_map(move |machine| {
-        let allocated = || allocates.then(|| lock.boot_address(lab, machine))?;
+        let allocated = || reserves.then(|| lock.boot_address(lab, machine))?;
         Some((&**machine, own.get(&machine.name.value).copied().or_else(allocated)?))
     })
 }

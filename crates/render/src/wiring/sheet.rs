@@ -2,7 +2,7 @@
 
 use seedbed_model::{BondMode, Lab, Power};
 
-use super::{DEFAULT_MTU, Device, Port, Routing, Segment, ports};
+use super::{DEFAULT_MTU, Device, Port, Routing, Segment, ports, routed};
 use crate::markdown::{list, table};
 
 pub(super) fn text(lab: &Lab) -> String {
@@ -36,16 +36,7 @@ fn segments<'a>(segments: impl IntoIterator<Item = &'a Segment>) -> String {
 }
 
 fn notes(lab: &Lab, ports: &[Port]) -> Vec<String> {
-    let mut notes = vec![match &lab.router {
-        Some(router) => format!(
-            "`{}` of `{}` goes to the home network, not to this switch.",
-            router.uplink.name, router.machine.name
-        ),
-        None => {
-            let networks = super::routed(lab).map(|network| format!("`{}`", network.name));
-            format!("Your own router must be on {}.", networks.collect::<Vec<_>>().join(", "))
-        }
-    }];
+    let mut notes = vec![about_router(lab)];
     let mut note = |holds: bool, text: &str| notes.extend(holds.then(|| text.to_owned()));
     note(true, "Make each machine's port an edge port, or spanning tree outlasts network boot.");
     note(
@@ -83,4 +74,13 @@ fn notes(lab: &Lab, ports: &[Port]) -> Vec<String> {
         format!("`{}` needs no VLAN: its addresses are announced by BGP.", network.name)
     }));
     notes
+}
+
+fn about_router(lab: &Lab) -> String {
+    let Some(router) = &lab.router else {
+        let networks: Vec<_> = routed(lab).map(|network| format!("`{}`", network.name)).collect();
+        return format!("Your own router must be on {}.", networks.join(", "));
+    };
+    let (nic, machine) = (&router.uplink.name, &router.machine.name);
+    format!("`{nic}` of `{machine}` goes to the home network, not to this switch.")
 }

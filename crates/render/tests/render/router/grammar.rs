@@ -10,7 +10,7 @@ use seedbed_testkit::{need, program, shared};
 
 use super::config::Config;
 use super::forms::through_bash;
-use super::{COMMANDS, variety};
+use super::{BOOT_FILE, COMMANDS, variety};
 
 /// The branch that [`router::RELEASE`] is built from, as the list of paths calls it.
 const BRANCH: &str = "1.5";
@@ -121,6 +121,35 @@ fn every_statement_of_both_forms_is_one_that_the_release_has() {
         assert_eq!(grammar.judge(&Config::of(&rendered)), Ok(()));
         assert_eq!(grammar.judge(&through_bash(&bash, rendered.text(COMMANDS))), Ok(()));
         assert_eq!(grammar.judge(&Config::parse(&keyed.boot_file())), Ok(()));
+    }
+}
+
+/// VyOS's loader tells a tag from a node of that name only by how the braces are written.
+#[test]
+fn each_line_of_the_boot_file_has_the_shape_of_its_kind() {
+    let definitions = need!(definitions());
+    let mut grammar = Grammar::parse(&definitions);
+    for rendered in variety() {
+        let mut open = Vec::<Vec<String>>::new();
+        let body = rendered.text(BOOT_FILE).lines().take_while(|line| !line.is_empty());
+        for line in body.map(str::trim) {
+            if line == "}" {
+                open.pop();
+                continue;
+            }
+            let head = line.strip_suffix(" {");
+            let words = head.unwrap_or(line).splitn(2, ' ');
+            let words: Vec<_> = words.map(|word| word.trim_matches('"').to_owned()).collect();
+            let kinds: &[&str] = match (head, words.len()) {
+                (Some(_), 1) => &["node"],
+                (Some(_), _) => &["tag"],
+                (None, 1) => &["flag"],
+                (None, _) => &["leaf", "multi"],
+            };
+            let kind = grammar.kind(&[open.concat(), words.clone()].concat()).expect(line);
+            assert!(kinds.contains(&kind), "`{line}` is a {kind}");
+            open.extend(head.map(|_| words));
+        }
     }
 }
 
