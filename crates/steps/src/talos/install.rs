@@ -63,6 +63,7 @@ impl Step for Install<'_> {
                 site.hand_over(node)?;
                 waiting.install(&config).await?;
                 pushed = true;
+                progress.saw("it took its config");
             }
             Ok(site.talos_node(node.address).await?.answers().await.into())
         };

@@ -37,7 +37,7 @@ fn killed_while_talos_and_the_platform_come_up() {
         kill(start_until(lab, &["waiting", r#""secrets""#]));
         kill(start_until(lab, &["install/brain", "maintenance mode"]));
         let secrets = lab.read("secrets.sops.yaml");
-        kill(start_until(lab, &["install/brain", "to install and answer", r#""seen":""#]));
+        kill(start_until(lab, &["install/brain", "it took its config"]));
         kill(start_until(lab, &["platform/etcd", "accept the bootstrap"]));
         kill(start_until(lab, &["platform/kubeconfig", "waiting"]));
         kill(start_until(lab, &["platform/argocd", "take its objects"]));
