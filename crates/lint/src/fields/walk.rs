@@ -120,7 +120,7 @@ impl Walk<'_> {
                 let unset = installer && text.is_empty();
                 if !unset && !words.iter().any(same) {
                     let words: Vec<_> = words.iter().copied().filter(|w| !w.is_empty()).collect();
-                    self.invalid(value, place, "one of a fixed set", suggest(text, &words));
+                    self.invalid(value, place, &advice::wanted(shape), suggest(text, &words));
                 }
             }
             (Shape::Bool, Scalar::Bool(_))
