@@ -18,7 +18,7 @@ const PLACES: [(&str, &str); 12] = [
     ("infrastructure/charts/", "Values of the charts that everything else stands on"),
     ("infrastructure/crossplane/", "Crossplane's providers and functions"),
     ("infrastructure/terraform/", "A start for managing Harvester with Terraform"),
-    ("bootstrap/seed/", "What the seed VM runs until the platform stands"),
+    ("bootstrap/", "What the seed VM runs until the platform stands"),
     ("argocd/", "Argo CD's projects, root application and application sets"),
     ("packages/", "The lab's own kinds, as XRDs and Compositions"),
     ("clusters/platform/", "The platform's services"),
