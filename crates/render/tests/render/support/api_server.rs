@@ -65,6 +65,11 @@ impl ApiServer {
         self.apply(objects, "server")
     }
 
+    /// Applies objects for good, so that a change to them can be judged.
+    pub(crate) fn store(&self, objects: &[Value]) {
+        self.apply(objects, "none").unwrap_or_else(|refusal| panic!("{refusal}"));
+    }
+
     /// Installs each XRD's schema as a CRD, as Crossplane does, and waits until it is served.
     pub(crate) fn define(&self, definitions: &[Value]) {
         let crds: Vec<_> = definitions.iter().map(crd_of).collect();
@@ -119,10 +124,11 @@ impl ApiServer {
         }
         let strict =
             ["apply", "--server-side", "--force-conflicts", "--validate=strict", "--output=json"];
-        let list = json!({ "apiVersion": "v1", "kind": "List", "items": objects });
+        // Given a List, kubectl would fetch every schema and validate it too, which takes seconds.
+        let stream: String = objects.iter().map(Value::to_string).collect();
         let answer = self.kubectl(
             &[&strict[..], &["--filename=-", &format!("--dry-run={dry_run}")]].concat(),
-            &list.to_string(),
+            &stream,
         )?;
         let answer: Value = serde_json::from_str(&answer).expect("kubectl writes JSON");
         Ok(answer["items"].as_array().cloned().unwrap_or_else(|| vec![answer]))
