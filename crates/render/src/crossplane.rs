@@ -3,14 +3,16 @@
 mod package;
 
 pub(crate) use package::{Composite, INFRASTRUCTURE, PLATFORM, Scope};
-use seedbed_model::Lab;
-use serde_json::json;
+use seedbed_model::{Chart, Lab};
+use serde_json::{Value, json};
 
 use crate::manifest::Manifest;
-use crate::{Repository, argocd};
+use crate::{Repository, argocd, charts};
 
 pub(crate) const NAMESPACE: &str = "crossplane-system";
 pub(crate) const FOLDER: &str = "infrastructure/crossplane";
+/// The start of a Composition's template: how to wrap, keep and look up things.
+pub(crate) const CHILDREN: &str = include_str!("crossplane/children.tmpl");
 
 /// A provider or a function.
 #[derive(Clone, Copy)]
@@ -42,7 +44,22 @@ impl Extension {
     }
 }
 
-pub(crate) fn render(_lab: &Lab, repository: &mut Repository) {
+pub(crate) fn render(lab: &Lab, repository: &mut Repository) {
+    repository.add_yaml(
+        "infrastructure/charts/crossplane.yaml",
+        "Values of the Crossplane chart.",
+        // Only the namespaced kinds are used, and each kind that is active costs a controller.
+        [charts::values(
+            lab,
+            Chart::Crossplane,
+            json!({ "provider": { "defaultActivations": ["*.m.crossplane.io"] } }),
+        )],
+    );
+    repository.add_yaml(
+        format!("{FOLDER}/look-ups.yaml"),
+        "Lets Crossplane read the other kinds that the Compositions look up.",
+        [look_ups()],
+    );
     repository.add_yaml(
         format!("{FOLDER}/functions.yaml"),
         "The functions that the Compositions in packages/ run.",
@@ -51,23 +68,48 @@ pub(crate) fn render(_lab: &Lab, repository: &mut Repository) {
     repository.add_yaml(
         format!("{FOLDER}/provider-helm.yaml"),
         "Installs charts. A chart may hold any kind of object, so it is an administrator.",
-        provider(HELM, "helm.m.crossplane.io/v1beta1"),
+        provider(HELM, "helm.m.crossplane.io/v1beta1", &Value::Null),
     );
     repository.add_yaml(
         format!("{FOLDER}/provider-kubernetes.yaml"),
         "Applies objects of any kind for the Compositions, so it is an administrator.",
-        provider(KUBERNETES, "kubernetes.m.crossplane.io/v1alpha1"),
+        provider(KUBERNETES, "kubernetes.m.crossplane.io/v1alpha1", &polling_each_minute()),
     );
     INFRASTRUCTURE.add_metadata(repository);
     PLATFORM.add_metadata(repository);
 }
 
-fn provider(provider: Extension, config_version: &'static str) -> [Manifest; 4] {
+fn look_ups() -> Manifest {
+    let read = |group: &str, resources: &[&str]| json!({ "apiGroups": [group], "resources": resources, "verbs": ["get", "list", "watch"] });
+    let rules = [
+        read("cluster.x-k8s.io", &["clusters", "machines"]),
+        read("infrastructure.cluster.x-k8s.io", &["harvestermachines"]),
+        read("tinkerbell.org", &["workflows"]),
+    ];
+    Manifest::new("rbac.authorization.k8s.io/v1", "ClusterRole", "crossplane-look-ups")
+        .label("rbac.crossplane.io/aggregate-to-crossplane", "true")
+        .field("rules", rules.to_vec())
+}
+
+/// By default a ready object is looked at every ten minutes, so bad news would be that late.
+fn polling_each_minute() -> Value {
+    let container = json!({ "name": "package-runtime", "args": ["--poll=1m"] });
+    json!({ "spec": { "selector": {}, "template": { "spec": { "containers": [container] } } } })
+}
+
+fn provider(
+    provider: Extension,
+    config_version: &'static str,
+    deployment: &Value,
+) -> [Manifest; 4] {
     let name = provider.name;
     [
         // Left to itself, Crossplane names the account after the package's revision.
         Manifest::new("pkg.crossplane.io/v1beta1", "DeploymentRuntimeConfig", name)
-            .spec(json!({ "serviceAccountTemplate": { "metadata": { "name": name } } })),
+            .spec(json!({
+                "serviceAccountTemplate": { "metadata": { "name": name } },
+                "deploymentTemplate": deployment,
+            })),
         Manifest::new("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", name)
             .field(
                 "roleRef",
@@ -77,7 +119,7 @@ fn provider(provider: Extension, config_version: &'static str) -> [Manifest; 4] 
         provider.manifest(Some(name)).protected(),
         Manifest::new(config_version, "ClusterProviderConfig", argocd::PLATFORM)
             .wave(2)
-            .annotation("argocd.argoproj.io/sync-options", "SkipDryRunOnMissingResource=true")
+            .of_later_kind()
             .spec(json!({ "credentials": { "source": "InjectedIdentity" } })),
     ]
 }

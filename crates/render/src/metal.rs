@@ -1,12 +1,142 @@
-//! Tinkerbell, on the platform and on the seed.
+//! Tinkerbell on the platform, with the machines that it knows and how to install each.
 
-use seedbed_model::{Lab, Lock, Platform};
+mod seed;
+mod server;
 
-use crate::Repository;
+use seedbed_model::{
+    Chart, Lab, Loader, Lock, Mac, NodeHost, Platform, Service, Size, System, VmInstall,
+};
+use serde_json::{Value, json};
 
-pub(crate) fn render(_lab: &Lab, _lock: &Lock, _platform: &Platform, _repository: &mut Repository) {
+use self::server::{Download, Server};
+use crate::crossplane::{CHILDREN, Composite, INFRASTRUCTURE, Scope};
+use crate::manifest::Manifest;
+use crate::services::{self, PodSecurity};
+use crate::talos::Schematic;
+use crate::{Repository, harvester};
+
+const FOLDER: &str = "clusters/platform/apps/tinkerbell";
+const NAMESPACE: &str = "tinkerbell";
+const HOOK: &str =
+    "https://github.com/tinkerbell/hook/releases/download/v0.11.1/hook_latest-lts-x86_64.tar.gz";
+
+const HARDWARE: Composite = Composite {
+    kind: "Hardware",
+    plural: "hardware",
+    scope: Scope::Cluster,
+    schema: include_str!("metal/hardware.schema.yaml"),
+    columns: &[("MAC", ".spec.mac"), ("Disk", ".spec.disk.path")],
+    templates: &[CHILDREN, include_str!("metal/hardware.tmpl")],
+};
+
+const WORKFLOW: Composite = Composite {
+    kind: "Workflow",
+    plural: "workflows",
+    scope: Scope::Cluster,
+    schema: include_str!("metal/workflow.schema.yaml"),
+    columns: &[("State", ".status.state")],
+    templates: &[CHILDREN, include_str!("metal/workflow.tmpl")],
+};
+
+/// A machine or VM that can be installed over the network.
+struct Target<'a> {
+    name: &'a str,
+    mac: Mac,
+    disk: &'a str,
+    size: Size,
+    loader: Loader,
+    installed: bool,
+    /// The disk image to write. Without one, Harvester's installer is started.
+    image: Option<Download>,
 }
 
-pub(crate) fn provided(_lab: &Lab) -> Vec<crate::provided::Secret> {
-    Vec::new()
+pub(crate) fn render(lab: &Lab, lock: &Lock, platform: &Platform, repository: &mut Repository) {
+    if crate::uses_crossplane(lab) {
+        INFRASTRUCTURE.add(&HARDWARE, repository);
+        INFRASTRUCTURE.add(&WORKFLOW, repository);
+    }
+    seed::render(lab, lock, platform, repository);
+    let Some(founder) = platform.founder().filter(|_| platform.runs(Service::Tinkerbell)) else {
+        return;
+    };
+    let server = Server { node: founder.name.as_str(), address: *founder.address };
+    let targets = targets(lab, lock, platform);
+    let values = server.values(platform);
+    repository.add_yaml(
+        format!("{FOLDER}/tinkerbell.yaml"),
+        "Tinkerbell, as a DHCP proxy on the first node's untagged link. It hands out no addresses.",
+        [services::application(lab, Chart::Tinkerbell, PodSecurity::Privileged, 0, values)],
+    );
+    let images = targets.iter().filter_map(|target| target.image.clone());
+    let hook = Download { path: "hook.tar.gz".to_owned(), url: HOOK.to_owned() };
+    repository.add_yaml(
+        format!("{FOLDER}/files.yaml"),
+        "Serves HookOS, Talos's disk images, and the config of each machine while it is armed.",
+        server.nginx(lock, images.chain([hook]).collect()).map(|manifest| manifest.wave(1)),
+    );
+    for target in &targets {
+        repository.add_yaml(
+            format!("{FOLDER}/hardware/{}.yaml", target.name),
+            "A machine that Tinkerbell knows. It is refused network boot unless it is armed.",
+            [hardware(target)],
+        );
+        repository.add_yaml(
+            format!("{FOLDER}/workflows/{}.yaml", target.name),
+            "How a machine is installed. Nothing in git can start it.",
+            [workflow(lab, &server, target)],
+        );
+    }
+}
+
+fn targets<'a>(lab: &'a Lab, lock: &Lock, platform: &'a Platform) -> Vec<Target<'a>> {
+    let image =
+        |schematic: Schematic| Download::talos(&schematic, *platform.talos, "metal-amd64.raw.xz");
+    let (metal, vm) = (image(Schematic::metal(platform)), image(Schematic::vm(platform)));
+    let physical = lab.physical_nodes().into_iter().map(|node| Target {
+        name: node.machine.name.as_str(),
+        mac: *node.machine.boot_nic.mac,
+        disk: node.machine.system_disk.path.as_str(),
+        size: *node.machine.system_disk.size,
+        loader: *node.machine.loader,
+        installed: lock.install_on(node.machine).is_some(),
+        image: (node.system == System::Talos).then(|| metal.clone()),
+    });
+    let netbooted = platform.nodes.iter().filter_map(|node| match &node.host {
+        NodeHost::Vm(host) if *host.install == VmInstall::Netboot => Some(Target {
+            name: node.name.as_str(),
+            mac: lock.node_boot_mac(node.name.as_str())?,
+            disk: "/dev/vda",
+            size: *host.disk,
+            loader: Loader::Snponly,
+            installed: lock.installs.contains_key(node.name.as_str()),
+            image: Some(vm.clone()),
+        }),
+        _ => None,
+    });
+    physical.chain(netbooted).collect()
+}
+
+fn hardware(target: &Target<'_>) -> Manifest {
+    Manifest::new(INFRASTRUCTURE.api_version, HARDWARE.kind, target.name).wave(1).spec(json!({
+        "mac": target.mac,
+        "disk": { "path": target.disk, "bytes": target.size.bytes() },
+        "loader": target.loader.to_string(),
+    }))
+}
+
+fn workflow(lab: &Lab, server: &Server<'_>, target: &Target<'_>) -> Manifest {
+    let installer = lab.harvester.as_ref().filter(|_| target.image.is_none()).map(|cluster| {
+        let file = |file| Value::from(harvester::release_file(*cluster.version, file));
+        json!({
+            "kernel": file("vmlinuz-amd64"),
+            "initrd": file("initrd-amd64"),
+            "rootfs": file("rootfs-amd64.squashfs"),
+            "configs": server.url(server::CONFIGS),
+        })
+    });
+    Manifest::new(INFRASTRUCTURE.api_version, WORKFLOW.kind, target.name).wave(2).spec(json!({
+        "installed": target.installed,
+        "image": target.image.as_ref().map(|image| server.url(&image.path)),
+        "harvester": installer,
+    }))
 }

@@ -13,6 +13,5 @@ pub struct Secret {
 
 /// Every such Secret of a lab, apart from Argo CD's own.
 pub fn secrets(lab: &Lab) -> Vec<Secret> {
-    [crate::services::provided(lab), crate::tenants::provided(lab), crate::metal::provided(lab)]
-        .concat()
+    [crate::services::provided(lab), crate::tenants::provided(lab)].concat()
 }

@@ -1,12 +1,83 @@
-//! Tenant clusters, and the Cluster API behind them.
+//! Tenant clusters: the kind that describes one, and a resource of it for each in the lab file.
 
-use seedbed_model::{Lab, Lock, Platform};
+mod addresses;
+mod cluster_api;
 
-use crate::Repository;
+use seedbed_model::{Item, Lab, Lock, NodePool, Platform, Tenant};
+use serde_json::{Value, json};
 
-pub(crate) fn render(_lab: &Lab, _lock: &Lock, _platform: &Platform, _repository: &mut Repository) {
+use crate::crossplane::{CHILDREN, Composite, INFRASTRUCTURE, Scope};
+use crate::manifest::Manifest;
+use crate::provided::Secret;
+use crate::{Repository, harvester};
+
+/// Where every tenant's Cluster API objects and credentials are kept on the platform.
+const NAMESPACE: &str = "tenants";
+
+const TENANT_CLUSTER: Composite = Composite {
+    kind: "TenantCluster",
+    plural: "tenantclusters",
+    // Its name is also its name in Argo CD, and it writes there.
+    scope: Scope::Cluster,
+    schema: include_str!("tenants/schema.yaml"),
+    columns: &[
+        ("Address", ".status.vip"),
+        ("Kubernetes", ".status.kubernetes"),
+        ("Talos", ".status.image.talos"),
+        ("Waiting for", ".status.waitingFor"),
+    ],
+    templates: &[
+        CHILDREN,
+        include_str!("tenants/settle.tmpl"),
+        include_str!("tenants/nodes.tmpl"),
+        include_str!("tenants/cluster.tmpl"),
+        include_str!("tenants/access.tmpl"),
+    ],
+};
+
+pub(crate) fn render(lab: &Lab, lock: &Lock, platform: &Platform, repository: &mut Repository) {
+    INFRASTRUCTURE.add(&TENANT_CLUSTER, repository);
+    if lab.tenants.is_empty() {
+        return;
+    }
+    cluster_api::render(lab, lock, platform, repository);
+    for tenant in &lab.tenants {
+        repository.add_yaml(
+            format!("clusters/{}/cluster.yaml", tenant.name),
+            "A tenant cluster. Changing a size or a release replaces its nodes one at a time.\n\
+             Removing this file deletes nothing.",
+            [tenant_cluster(lock, platform, tenant)],
+        );
+    }
 }
 
-pub(crate) fn provided(_lab: &Lab) -> Vec<crate::provided::Secret> {
-    Vec::new()
+pub(crate) fn provided(lab: &Lab) -> Vec<Secret> {
+    let keys = vec![("kubeconfig", "a kubeconfig for Harvester, with which Cluster API makes VMs")];
+    let secret = Secret { namespace: NAMESPACE, name: "harvester", keys };
+    Vec::from_iter((!lab.tenants.is_empty()).then_some(secret))
+}
+
+fn tenant_cluster(lock: &Lock, platform: &Platform, tenant: &Item<Tenant>) -> Manifest {
+    let manifest =
+        Manifest::new(INFRASTRUCTURE.api_version, TENANT_CLUSTER.kind, tenant.name.as_str());
+    manifest.protected().spec(json!({
+        "provider": tenant.provider.to_string(),
+        "talos": tenant.talos.unwrap_or(platform.talos).to_string(),
+        "kubernetes": tenant.kubernetes.unwrap_or(platform.kubernetes).to_string(),
+        "network": { "name": tenant.network.name.as_str() },
+        "vip": lock.tenant_vip(tenant),
+        "podSubnet": *tenant.pod_subnet,
+        "serviceSubnet": *tenant.service_subnet,
+        "controlPlane": pool(&tenant.control_plane),
+        "workers": tenant.workers.as_deref().map(pool),
+    }))
+}
+
+fn pool(pool: &NodePool) -> Value {
+    json!({
+        "count": *pool.count,
+        "cpu": *pool.cpu,
+        "memory": harvester::memory(*pool.memory),
+        "disk": pool.disk.quantity(),
+    })
 }

@@ -33,6 +33,13 @@ impl Lock {
         tenant.vip.map(|vip| vip.value).or(self.addresses.get(&tenant_owner(tenant)).copied())
     }
 
+    /// Tells whether neither the lab file nor this lock has a use for an address.
+    pub fn unclaimed(&self, lab: &Lab) -> impl Fn(Ipv4Addr) -> bool + use<> {
+        let mut space = Space::of(lab);
+        space.taken.extend(self.addresses.values());
+        move |address| space.pool_of(address).is_none() && !space.taken.contains(&address)
+    }
+
     /// The MAC of a VM's NIC, counted from 0.
     pub fn vm_mac(&self, vm: &Item<Vm>, nic: usize) -> Option<Mac> {
         let written = vm.nics.get(nic)?.mac.map(|mac| mac.value);

@@ -1,1 +1,7 @@
 //! Crossplane, tenant clusters and Tinkerbell.
+
+mod clusters;
+mod compose;
+mod definitions;
+mod metal;
+mod nodes;
