@@ -24,6 +24,7 @@ pub(crate) struct Arguments {
     harvester: Option<HarvesterVersion>,
 }
 
+#[expect(clippy::unnecessary_wraps, reason = "every command has this signature")]
 pub(crate) fn run(global: &Global, arguments: &Arguments) -> Result<ExitCode> {
     let (mut sources, mut linter) = (Sources::default(), Linter::new(arguments.harvester));
     let mut seen = HashSet::new();
