@@ -37,9 +37,12 @@ impl Blueprint {
         control_plane: bool,
         patches: &[PathBuf],
     ) -> Result<SecretString> {
-        let mut process = self.generate(if control_plane { "controlplane" } else { "worker" });
+        // A patch for both roles fails if it deletes a key that the other role lacks.
+        let (output_type, role) =
+            if control_plane { ("controlplane", "control-plane") } else { ("worker", "worker") };
+        let mut process = self.generate(output_type);
         for patch in patches {
-            process = process.arg(format!("--config-patch=@{}", patch.display()));
+            process = process.arg(format!("--config-patch-{role}=@{}", patch.display()));
         }
         let config = process.run().await?;
         let validate = ["validate", "--strict", "--mode=metal", "--config=/dev/stdin"];
