@@ -1,13 +1,15 @@
-//! The two charts that must run before Argo CD can install anything: Cilium and Argo CD itself.
+//! The values of the charts that come before any Composition: Cilium, Argo CD and Crossplane.
 
 mod catalogue;
 
-pub(crate) use catalogue::{Source, source, values};
-use seedbed_model::{Chart, Lab};
+pub(crate) use catalogue::{Source, merge, overridden, pinned, source, values};
+use seedbed_model::{Chart, Lab, Platform, Service};
 use serde_json::{Value, json};
 
-use crate::Repository;
 use crate::manifest::tidy;
+use crate::{Repository, entrance};
+
+pub(crate) const CROSSPLANE_VALUES: &str = "infrastructure/charts/crossplane.yaml";
 
 /// A chart that is installed from the workstation.
 #[derive(Clone, Debug)]
@@ -45,13 +47,20 @@ pub(crate) fn render(lab: &Lab, repository: &mut Repository) {
     repository.add_yaml(
         cilium(lab).values,
         "Values of the Cilium chart, as Talos needs them.",
-        [values(lab, Chart::Cilium, cilium_values())],
+        [values(lab, Chart::Cilium, platform_cilium_values(lab))],
     );
     repository.add_yaml(
         argocd(lab).values,
         "Values of the Argo CD chart.",
         [values(lab, Chart::ArgoCd, argocd_values(lab))],
     );
+    if crate::uses_crossplane(lab) {
+        repository.add_yaml(
+            CROSSPLANE_VALUES,
+            "Values of the Crossplane chart, whose defaults are enough.",
+            [values(lab, Chart::Crossplane, json!({}))],
+        );
+    }
 }
 
 /// What Cilium needs on any Talos cluster.
@@ -71,20 +80,39 @@ pub(crate) fn cilium_values() -> Value {
             ],
             "cleanCiliumState": ["NET_ADMIN", "SYS_ADMIN", "SYS_RESOURCE"],
         }},
+        // Cilium reads its settings only as it starts.
+        "rollOutCiliumPods": true,
         // Two replicas refuse to share a node, and every cluster starts as one.
-        "operator": { "replicas": 1 },
+        "operator": { "replicas": 1, "rollOutPods": true },
         // With Hubble the chart makes new private keys at each render.
         "hubble": { "enabled": false },
     })
 }
 
+fn platform_cilium_values(lab: &Lab) -> Value {
+    let has = |wanted: fn(&Platform) -> bool| lab.platform.as_deref().is_some_and(wanted);
+    let mut values = cilium_values();
+    if has(|platform| platform.load_balancer.is_some()) {
+        merge(&mut values, json!({ "bgpControlPlane": { "enabled": true } }));
+    }
+    if has(|platform| platform.runs(Service::Istio)) {
+        // Istio chains its own CNI plugin, and must see a Service's address before Cilium resolves it.
+        let beside_istio =
+            json!({ "cni": { "exclusive": false }, "socketLB": { "hostNamespaceOnly": true } });
+        merge(&mut values, beside_istio);
+    }
+    values
+}
+
 fn argocd_values(lab: &Lab) -> Value {
     let hosts: Vec<_> =
         lab.git.iter().flat_map(|git| &git.known_hosts).map(|line| line.as_str()).collect();
-    tidy(json!({
-        "global": { "domain": format!("argocd.{}", lab.domain) },
+    let mut values = tidy(json!({
+        "global": { "domain": entrance::host(lab, entrance::ARGOCD) },
         "dex": { "enabled": false },
         "notifications": { "enabled": false },
         "configs": (!hosts.is_empty()).then(|| json!({ "ssh": { "extraHosts": hosts.join("\n") + "\n" } })),
-    }))
+    }));
+    merge(&mut values, entrance::argocd_values(lab));
+    values
 }

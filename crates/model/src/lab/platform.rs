@@ -9,7 +9,9 @@ pub use charts::{Chart, ChartOverride};
 use ipnet::Ipv4Net;
 
 use crate::read::{choice, resolved, section};
-use crate::{AddressRange, At, Endpoint, Free, Item, Machine, Named, Network, Ref, Size, Version};
+use crate::{
+    AddressRange, At, Endpoint, Free, Host, Item, Machine, Named, Network, Ref, Size, Version,
+};
 
 const TALOS: Version = Version::new(1, 12, 6);
 const KUBERNETES: Version = Version::new(1, 34, 3);
@@ -185,6 +187,8 @@ section! {
         range as "range": Option<At<AddressRange>>,
         /// The cluster's BGP number.
         asn as "asn": At<u32>,
+        /// The BGP number of the platform network's gateway. By default `router.asn`, or else the cluster's own.
+        peer_asn as "peerAsn": Option<At<u32>>,
     }
 }
 
@@ -200,6 +204,8 @@ section! {
     pub struct ExternalDns {
         /// A DNS server that takes RFC 2136 updates.
         rfc2136 as "rfc2136": At<Endpoint>,
+        /// The name of the HMAC-SHA256 key that signs the updates. Without it they go unsigned.
+        tsig_key as "tsigKey": Option<At<Host>>,
     }
 }
 
@@ -224,6 +230,8 @@ section! {
         control_plane as "controlPlane": At<NodePool>,
         /// The workers. Without any, the control-plane nodes run workloads.
         workers as "workers": Option<At<NodePool>>,
+        /// Whether it runs Istio's ambient mesh.
+        mesh as "mesh": At<bool> = false,
     }
 }
 

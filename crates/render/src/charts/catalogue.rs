@@ -37,11 +37,12 @@ pub(crate) fn values(lab: &Lab, chart: Chart, mut ours: Value) -> Value {
     ours
 }
 
-fn overridden(lab: &Lab, chart: Chart) -> Option<&ChartOverride> {
+pub(crate) fn overridden(lab: &Lab, chart: Chart) -> Option<&ChartOverride> {
     lab.platform.as_ref()?.charts.get(&chart).map(|changes| &changes.value)
 }
 
-fn merge(base: &mut Value, over: Value) {
+/// Merges mappings key by key, as Helm does; anything else is replaced.
+pub(crate) fn merge(base: &mut Value, over: Value) {
     match (base, over) {
         (Value::Object(base), Value::Object(over)) => {
             for (key, value) in over {
@@ -55,7 +56,7 @@ fn merge(base: &mut Value, over: Value) {
 #[rustfmt::skip]
 pub(crate) fn pinned(chart: Chart) -> Source {
     let (name, version, namespace, repository) = match chart {
-        Chart::Alloy                => ("alloy",                  "1.8.1",       "observability",          "https://grafana.github.io/helm-charts"),
+        Chart::Alloy                => ("alloy",                  "1.11.1",      "observability",          "https://grafana.github.io/helm-charts"),
         Chart::ArgoCd               => ("argo-cd",                "10.1.1",      crate::argocd::NAMESPACE, "https://argoproj.github.io/argo-helm"),
         Chart::CertManager          => ("cert-manager",           "v1.21.1",     "cert-manager",           "oci://quay.io/jetstack/charts"),
         Chart::Cilium               => ("cilium",                 "1.19.6",      "kube-system",            "https://helm.cilium.io"),

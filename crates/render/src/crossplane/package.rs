@@ -32,7 +32,7 @@ pub(crate) const PLATFORM: Package = Package {
 };
 
 /// One kind of composite resource.
-pub(crate) struct Composite {
+pub(crate) struct Composite<'a> {
     pub kind: &'static str,
     pub plural: &'static str,
     pub scope: Scope,
@@ -42,7 +42,7 @@ pub(crate) struct Composite {
     pub columns: &'static [(&'static str, &'static str)],
     /// Go templates, joined in order. A child that they do not mark as ready or unready is ready
     /// when its `Ready` condition is true.
-    pub templates: &'static [&'static str],
+    pub templates: &'a [&'a str],
 }
 
 /// A namespaced resource can have children only in its own namespace.
