@@ -1,7 +1,7 @@
 //! Runs the rendered Compositions round by round, as Crossplane would.
 
 use std::collections::BTreeMap;
-use std::sync::Once;
+use std::sync::{Arc, Mutex, Once, OnceLock};
 
 use seedbed_testkit::Lack;
 use serde_json::{Map, Value, json};
@@ -76,6 +76,19 @@ impl Crossplane {
 
     /// The children that each round adds, if all those before it are ready.
     pub(super) fn rounds(&self, resource: &Value) -> Vec<Children> {
+        // Many tests ask about the homelab, and each round starts helm.
+        type Answer = Arc<OnceLock<Vec<Children>>>;
+        static KNOWN: Mutex<BTreeMap<String, Answer>> = Mutex::new(BTreeMap::new());
+        let answer = KNOWN
+            .lock()
+            .expect("no holder panics")
+            .entry(resource.to_string())
+            .or_default()
+            .clone();
+        answer.get_or_init(|| self.settle(resource)).clone()
+    }
+
+    fn settle(&self, resource: &Value) -> Vec<Children> {
         let (resource, mut made, mut rounds) = (self.admit(resource), Children::new(), Vec::new());
         loop {
             let (mut children, _) = self.run(&resource, &made, |_| true);
