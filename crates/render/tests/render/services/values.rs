@@ -31,10 +31,13 @@ fn every_value_exists_in_its_chart() {
     releases.extend(children.map(|(name, child)| (name, values(&child).clone())));
     assert_eq!(releases.len(), 17);
 
+    let mut faults = Vec::new();
     for (chart, values) in &releases {
         let (folder, open): (&str, &[&str]) = match chart.as_str() {
             // The upstream folder holds no values for these.
             "alloy" | "local-path-provisioner" => continue,
+            // The chart lists it only in a comment.
+            "cilium" => (chart, &["socketLB.hostNamespaceOnly"]),
             // Grafana is a chart of its own inside this one.
             "kube-prometheus-stack" => (chart, &["grafana"]),
             // The rest are passed to the program as its own settings.
@@ -47,8 +50,9 @@ fn every_value_exists_in_its_chart() {
             "ztunnel" => ("istio-ztunnel", &[]),
             _ => (chart, &[]),
         };
-        assert_eq!(charts.faults(folder, values, open), [""; 0], "{chart}");
+        faults.extend(charts.faults(folder, values, open).into_iter().map(|fault| (chart, fault)));
     }
+    assert!(faults.is_empty(), "{faults:#?}");
 }
 
 #[test]
