@@ -49,6 +49,18 @@ impl Redfish {
 
     /// Starts or restarts the machine, from the network this once.
     pub async fn network_boot(&self) -> Result<()> {
+        let system = self.choose_network().await?;
+        let action = &system["Actions"]["#ComputerSystem.Reset"];
+        let target = action["target"].as_str().context("the BMC offers no reset action")?;
+        let reset = json!({ "ResetType": reset_type(&system["PowerState"], action)? });
+        send(self.request(Method::POST, target)?.json(&reset))
+            .await
+            .context("cannot switch the machine on")?;
+        Ok(())
+    }
+
+    /// Makes the machine's next boot a network boot, and gives the system as it was before.
+    pub async fn choose_network(&self) -> Result<Value> {
         let path = self.system_path().await?;
         let response = send(self.request(Method::GET, &path)?).await?;
         let etag = response.headers().get(header::ETAG).cloned();
@@ -65,14 +77,7 @@ impl Redfish {
             change = change.header(header::IF_MATCH, etag);
         }
         send(change).await.context("cannot choose network boot")?;
-
-        let action = &system["Actions"]["#ComputerSystem.Reset"];
-        let target = action["target"].as_str().context("the BMC offers no reset action")?;
-        let reset = json!({ "ResetType": reset_type(&system["PowerState"], action)? });
-        send(self.request(Method::POST, target)?.json(&reset))
-            .await
-            .context("cannot switch the machine on")?;
-        Ok(())
+        Ok(system)
     }
 
     async fn system_path(&self) -> Result<String> {

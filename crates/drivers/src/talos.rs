@@ -30,6 +30,13 @@ pub async fn generate_secrets(program: &Path) -> Result<SecretString> {
     Ok(Process::new(program, &["gen", "secrets", "--output-file=-"]).run().await?.into())
 }
 
+/// Whether some text has the shape of what [`generate_secrets`] gives.
+pub fn is_bundle(text: &SecretString) -> bool {
+    let bundle =
+        serde_saphyr::from_str::<serde_json::Value>(text.expose_secret()).unwrap_or_default();
+    ["etcd", "k8s", "os"].iter().all(|name| bundle["certs"][name]["key"].is_string())
+}
+
 impl Blueprint {
     /// One node's machine config, once `talosctl validate --strict` has passed it.
     pub async fn machine_config(

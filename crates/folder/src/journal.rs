@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
+use seedbed_model::Mac;
 use serde::{Deserialize, Serialize};
 
 use crate::State;
@@ -14,8 +15,8 @@ const FORMAT_VERSION: u32 = 1;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Journal {
     version: u32,
-    /// By machine.
-    pub installs: BTreeMap<String, Attempt>,
+    /// By the MAC of the machine's boot NIC, which a new name in the lab file does not change.
+    pub installs: BTreeMap<Mac, Attempt>,
 }
 
 /// One try at installing a machine.
@@ -25,6 +26,8 @@ pub struct Attempt {
     /// The secret part of the machine's addresses on the boot server. A new try has a new one, so
     /// an installer left over from an earlier try can fetch nothing more.
     pub token: String,
+    /// The system disk that the user agreed to erase.
+    pub disk: String,
     /// Whether the machine has all that it needs to finish alone. From then on it must not be
     /// restarted, though it may be silent for many minutes.
     pub handed_over: bool,

@@ -117,10 +117,12 @@ fn version_1_of_the_journal_opens() {
         .state()
         .write(
             "journal.json",
-            r#"{"version":1,"installs":{"hci":{"token":"t","handedOver":true}}}"#,
+            r#"{"version":1,"installs":{"02:00:00:00:02:01":{"token":"t","disk":"/dev/sda","handedOver":true}}}"#,
         )
         .unwrap();
-    assert!(folder.state().read_journal().unwrap().installs["hci"].handed_over);
+    assert!(
+        folder.state().read_journal().unwrap().installs[&[2, 0, 0, 0, 2, 1].into()].handed_over
+    );
     folder.state().write("journal.json", r#"{"version":2}"#).unwrap();
     assert!(folder.state().read_journal().unwrap_err().to_string().contains("newer Seedbed"));
 }

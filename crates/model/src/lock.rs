@@ -58,6 +58,9 @@ pub struct Install {
     pub version: String,
     /// The boot NIC, by which the machine is still known if the lab file renames it.
     pub mac: Mac,
+    /// The system disk, as the lab file then gave it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub disk: Option<String>,
 }
 
 /// An operating system that Seedbed installs.

@@ -25,6 +25,8 @@ pub enum Action {
     Kubeconfig(Cluster),
     Chart(Chart),
     Nodes(Cluster),
+    /// Publishes before Harvester is given any manifest, since a reinstall voids learned facts.
+    RecordInstalls,
     /// Gives Argo CD a cluster's credentials.
     Register(Cluster),
     RootApplication,
@@ -78,6 +80,7 @@ impl Action {
             Self::Register(cluster) => format!("{cluster}/register"),
             Self::RootApplication => "platform/root".to_owned(),
             Self::Images => "harvester/images".to_owned(),
+            Self::RecordInstalls => "repository/installs".to_owned(),
             Self::Update => "repository/update".to_owned(),
             Self::Sync(cluster) => format!("{cluster}/sync"),
         }
@@ -103,6 +106,7 @@ impl Action {
             Self::Register(cluster) => format!("Register {} with Argo CD", cluster.title()),
             Self::RootApplication => "Point Argo CD at the repository".to_owned(),
             Self::Images => "Import images and learn their storage classes".to_owned(),
+            Self::RecordInstalls => "Record Harvester's installs in the repository".to_owned(),
             Self::Update => "Record what was learned in the repository".to_owned(),
             Self::Sync(cluster) => format!("Sync {} with the repository", cluster.title()),
         }
@@ -119,6 +123,7 @@ impl Action {
             Self::Programs
             | Self::Download(Download::Talos)
             | Self::Publish
+            | Self::RecordInstalls
             | Self::Update
             | Self::Kubeconfig(Cluster::Platform)
             | Self::Register(_)

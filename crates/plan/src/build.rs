@@ -81,17 +81,24 @@ impl Graph {
         self.add(Action::Kubeconfig(Harvester), installs.first().cloned());
         self.add(
             Action::Nodes(Harvester),
-            installs.into_iter().skip(1).chain([Action::Kubeconfig(Harvester)]),
+            installs.iter().skip(1).cloned().chain([Action::Kubeconfig(Harvester)]),
         );
-        if self.steps.iter().any(|step| step.action == Action::RootApplication) {
+        let published = self.has(&Action::Publish).then_some(Action::Publish);
+        self.add(Action::RecordInstalls, installs.into_iter().chain(published));
+        let ready = [Action::Nodes(Harvester), Action::RecordInstalls];
+        if self.has(&Action::RootApplication) {
             self.add(
                 Action::Register(Harvester),
-                [Action::Nodes(Harvester), Action::Chart(Chart::ArgoCd)],
+                ready.into_iter().chain([Action::Chart(Chart::ArgoCd)]),
             );
             self.add(Action::Images, [Action::Register(Harvester), Action::RootApplication]);
         } else {
-            self.add(Action::Images, [Action::Nodes(Harvester)]);
+            self.add(Action::Images, ready);
         }
+    }
+
+    fn has(&self, action: &Action) -> bool {
+        self.steps.iter().any(|step| step.action == *action)
     }
 
     fn installs(

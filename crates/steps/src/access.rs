@@ -1,6 +1,7 @@
 //! Credentials for the clusters. They are kept under `.seedbed/`, and can always be made again.
 
 use std::net::Ipv4Addr;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use secrecy::{ExposeSecret, SecretString};
@@ -10,6 +11,7 @@ use seedbed_drivers::rancher::Rancher;
 use seedbed_drivers::talos::{Blueprint, Node};
 use seedbed_model::{Harvester, Platform};
 use seedbed_plan::Cluster;
+use tokio::time::{Instant, sleep};
 
 use crate::Site;
 use crate::secrets::Secret;
@@ -35,6 +37,17 @@ impl Site {
     pub(crate) async fn connect(&self, cluster: Cluster) -> Result<Kubernetes> {
         let connected = Kubernetes::connect(&self.kubeconfig(cluster).await?).await;
         connected.with_context(|| format!("cannot use the Kubernetes API of {cluster}"))
+    }
+
+    /// Connects, riding out the short outages of a cluster that is still starting.
+    pub(crate) async fn reach(&self, cluster: Cluster) -> Result<Kubernetes> {
+        let give_up = Instant::now() + Duration::from_mins(3);
+        loop {
+            match self.connect(cluster).await {
+                Err(_) if Instant::now() < give_up => sleep(Duration::from_secs(1)).await,
+                result => return result,
+            }
+        }
     }
 
     /// Succeeds if the kubeconfig that is kept here works.

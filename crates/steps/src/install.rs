@@ -7,13 +7,12 @@ use anyhow::{Result, bail};
 use seedbed_drivers::keys;
 use seedbed_engine::Failure;
 use seedbed_folder::Attempt;
-use seedbed_model::{Install, PhysicalNode, Role, System, Version};
+use seedbed_model::{Install, PhysicalNode, System, Version};
 use seedbed_netboot::{Event, Token, What};
-use seedbed_plan::Cluster;
 
 use crate::Site;
 
-/// Only an installed Harvester node runs a kubelet; its installer does not.
+/// A running Harvester node answers here. To take something else for one errs on the safe side.
 const KUBELET_PORT: u16 = 10250;
 /// Long enough for a person to walk to the machine, and for a server's firmware to count its memory.
 pub(crate) const BOOT_DEADLINE: Duration = Duration::from_mins(30);
@@ -39,10 +38,14 @@ impl Site {
                 node.system,
                 name = node.machine.name
             ),
-            None if self.attempt(node)?.is_some_and(|attempt| attempt.handed_over) => {
-                Standing::Finishing
-            }
-            None => Standing::Blank,
+            None => match self.attempt(node)?.filter(|attempt| attempt.handed_over) {
+                // Talos may be sent its config again, and consent was for the disk of that time.
+                Some(attempt) if node.system == System::Talos && attempt.disk != disk_of(node) => {
+                    Standing::Blank
+                }
+                Some(_) => Standing::Finishing,
+                None => Standing::Blank,
+            },
         })
     }
 
@@ -64,48 +67,7 @@ impl Site {
         self.consented.insert(machine.to_owned());
     }
 
-    /// Refuses to reinstall part of a cluster, which would have to be drained and removed first.
-    pub fn may_reinstall(&self, machines: &[String]) -> Result<()> {
-        for system in [System::Talos, System::Harvester] {
-            let (going, staying): (Vec<_>, Vec<_>) =
-                self.members(system).into_iter().partition(|machine| machines.contains(machine));
-            if let (Some(going), false) = (going.first(), staying.is_empty()) {
-                bail!(
-                    "{going} is in a cluster with {}, and Seedbed cannot take one node out of a cluster; \
-                     reinstall all of them, or remove the node by hand and delete it from `installs` in lab.lock",
-                    staying.join(", ")
-                );
-            }
-        }
-        Ok(())
-    }
-
-    /// Forgets the installs on these machines, and whatever is lost with them.
-    pub fn reinstall(&mut self, machines: &[String]) -> Result<()> {
-        let loses = |system| self.members(system).iter().any(|member| machines.contains(member));
-        let (loses_etcd, loses_harvester) = (loses(System::Talos), loses(System::Harvester));
-        let named =
-            self.lab.machines.iter().filter(|machine| machines.contains(&machine.name.to_string()));
-        let macs: Vec<_> = named.flat_map(|machine| &machine.nics).map(|nic| *nic.mac).collect();
-        self.folder.state().update_journal(|journal| {
-            journal.installs.retain(|name, _| !machines.contains(name));
-        })?;
-        self.record(|lock| {
-            lock.installs
-                .retain(|name, install| !machines.contains(name) && !macs.contains(&install.mac));
-            if loses_etcd {
-                lock.bootstraps.remove(&Cluster::Platform.to_string());
-            }
-            if loses_harvester {
-                lock.harvester = seedbed_model::HarvesterFacts::default();
-            }
-        })?;
-        self.consented.extend(machines.iter().cloned());
-        self.replaced.extend(machines.iter().cloned());
-        Ok(())
-    }
-
-    /// Whether the node's address answers as only an installed node of this lab does.
+    /// Whether the node's address answers as an installed node does.
     pub(crate) async fn runs(&self, node: &PhysicalNode<'_>) -> bool {
         match node.system {
             System::Harvester => listens(node.address, KUBELET_PORT).await,
@@ -117,7 +79,7 @@ impl Site {
     }
 
     pub(crate) fn attempt(&self, node: &PhysicalNode<'_>) -> Result<Option<Attempt>> {
-        Ok(self.folder.state().read_journal()?.installs.remove(node.machine.name.as_str()))
+        Ok(self.folder.state().read_journal()?.installs.remove(&node.machine.boot_nic.mac))
     }
 
     /// Writes down the intent to erase a machine. Every path to an installer comes through here.
@@ -129,11 +91,11 @@ impl Site {
                 "find out why it stopped answering",
             ));
         }
-        let attempt = Attempt { token: keys::token(), handed_over: false };
+        let attempt = Attempt { token: keys::token(), disk: disk_of(node), handed_over: false };
         let token = Token::new(&attempt.token)?;
-        self.folder
-            .state()
-            .update_journal(|journal| _ = journal.installs.insert(machine, attempt))?;
+        self.folder.state().update_journal(|journal| {
+            _ = journal.installs.insert(*node.machine.boot_nic.mac, attempt)
+        })?;
         Ok(token)
     }
 
@@ -141,7 +103,7 @@ impl Site {
         self.folder.state().update_journal(|journal| {
             journal
                 .installs
-                .entry(node.machine.name.to_string())
+                .entry(*node.machine.boot_nic.mac)
                 .and_modify(|attempt| attempt.handed_over = true);
         })
     }
@@ -149,7 +111,7 @@ impl Site {
     pub(crate) fn end_attempt(&self, node: &PhysicalNode<'_>) -> Result<()> {
         self.folder
             .state()
-            .update_journal(|journal| _ = journal.installs.remove(node.machine.name.as_str()))
+            .update_journal(|journal| _ = journal.installs.remove(&node.machine.boot_nic.mac))
     }
 
     pub(crate) fn record_install(&self, node: &PhysicalNode<'_>, version: Version) -> Result<()> {
@@ -158,30 +120,16 @@ impl Site {
                 system: node.system,
                 version: version.to_string(),
                 mac: *node.machine.boot_nic.mac,
+                disk: Some(disk_of(node)),
             };
             self.record(|lock| _ = lock.installs.insert(node.machine.name.to_string(), install))?;
         }
         self.end_attempt(node)
     }
+}
 
-    /// The installed machines that hold a cluster's state. Talos workers hold none.
-    fn members(&self, system: System) -> Vec<String> {
-        let nodes = self.lab.platform.iter().flat_map(|platform| &platform.nodes);
-        let workers: Vec<_> = nodes
-            .filter(|node| *node.role == Role::Worker)
-            .filter_map(|node| node.host.machine())
-            .collect();
-        let lock = self.lock();
-        let machines = self
-            .lab
-            .machines
-            .iter()
-            .filter(|machine| !workers.iter().any(|worker| worker.is(machine)));
-        let members = machines.filter(|machine| {
-            lock.install_on(machine).is_some_and(|install| install.system == system)
-        });
-        members.map(|machine| machine.name.to_string()).collect()
-    }
+fn disk_of(node: &PhysicalNode<'_>) -> String {
+    node.machine.system_disk.path.to_string()
 }
 
 pub(crate) async fn listens(address: Ipv4Addr, port: u16) -> bool {

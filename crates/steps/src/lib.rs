@@ -11,6 +11,7 @@ mod health;
 mod install;
 mod nodes;
 mod power;
+mod reinstall;
 mod repository;
 pub mod secrets;
 mod site;
@@ -48,7 +49,7 @@ fn step<'a>(site: &'a Site, action: &Action) -> Option<Box<dyn Step + 'a>> {
         Action::Download(what) => Box::new(downloads::Fetch { site, what: *what }),
         Action::Render => Box::new(repository::Render { site }),
         Action::Publish => Box::new(repository::Publish { site }),
-        Action::Update => Box::new(repository::Update { site }),
+        Action::RecordInstalls | Action::Update => Box::new(repository::Update { site }),
         Action::Install { machine, system } => {
             let mut nodes = site.lab.physical_nodes().into_iter();
             let node = nodes.find(|node| *node.machine.name == *machine)?;

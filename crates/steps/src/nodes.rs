@@ -43,11 +43,11 @@ impl Ready<'_> {
 #[async_trait(?Send)]
 impl Step for Ready<'_> {
     async fn observe(&self) -> Result<Seen, Failure> {
-        Ok(self.judge(&self.site.connect(self.cluster).await?.list(health::NODES).await?))
+        Ok(self.judge(&self.site.reach(self.cluster).await?.list(health::NODES).await?))
     }
 
     async fn act(&self, progress: &Progress<'_>) -> Result<(), Failure> {
-        let nodes = (&self.site.connect(self.cluster).await?, health::NODES);
+        let nodes = (&self.site.reach(self.cluster).await?, health::NODES);
         health::watch(progress, "every node to be Ready", DEADLINE, nodes, |nodes| {
             Ok(self.judge(nodes))
         })

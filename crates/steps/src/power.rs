@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use anyhow::Result;
 use seedbed_drivers::redfish::Redfish;
 use seedbed_engine::{Advise, Failure, Progress};
 use seedbed_model::{Item, Machine, Power, WebAddress};
@@ -17,7 +18,12 @@ pub(crate) async fn network_boot(
 ) -> Result<(), Failure> {
     let name = &machine.name;
     if let Power::Redfish(address) = &*machine.power {
-        let call = redfish(site, machine, address);
+        let call = async {
+            let bmc = redfish(site, machine, address).await?;
+            bmc.network_boot().await?;
+            let seen = bmc.certificate().map(|hash| (name.to_string(), hash.to_owned()));
+            Ok(site.record(|lock| lock.bmc_certificates.extend(seen))?)
+        };
         return progress.wait(&format!("the BMC of {name}"), Duration::from_mins(3), call).await.advise(format!(
             "check the BMC's address and `seedbed secrets set bmcLogin.{name}`; if you replaced its \
              certificate, delete it from `bmcCertificates` in lab.lock"
@@ -32,16 +38,17 @@ pub(crate) async fn network_boot(
     Ok(())
 }
 
-async fn redfish(
-    site: &Site,
-    machine: &Item<Machine>,
-    address: &WebAddress,
-) -> Result<(), Failure> {
+/// Makes the next boot a network boot, where there is a BMC to tell.
+pub(crate) async fn choose_network(site: &Site, machine: &Item<Machine>) -> Result<()> {
+    if let Power::Redfish(address) = &*machine.power {
+        redfish(site, machine, address).await?.choose_network().await?;
+    }
+    Ok(())
+}
+
+async fn redfish(site: &Site, machine: &Item<Machine>, address: &WebAddress) -> Result<Redfish> {
     let credential = site.secrets.get(&Secret::BmcLogin(machine.name.value.clone())).await?;
     let (user, password) = login(&credential)?;
     let pinned = site.lock().bmc_certificates.get(machine.name.as_str()).cloned();
-    let bmc = Redfish::new(address.url().clone(), user, password, pinned)?;
-    bmc.network_boot().await?;
-    let seen = bmc.certificate().map(|hash| (machine.name.to_string(), hash.to_owned()));
-    Ok(site.record(|lock| lock.bmc_certificates.extend(seen))?)
+    Redfish::new(address.url().clone(), user, password, pinned)
 }

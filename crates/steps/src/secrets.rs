@@ -17,6 +17,13 @@ pub(crate) use store::{CONFIG_FILE, SECRETS_FILE};
 use crate::Site;
 
 impl Site {
+    /// Whether storing a new value would leave every machine as reachable as it is now.
+    pub fn may_set(&self, secret: &Secret) -> anyhow::Result<bool> {
+        let untouched = self.lock().installs.is_empty()
+            && self.folder.state().read_journal()?.installs.is_empty();
+        Ok(secret.can_change() || untouched || self.missing_secrets()?.contains(secret))
+    }
+
     /// What the lab needs and the store lacks. It takes no key to know.
     pub fn missing_secrets(&self) -> anyhow::Result<Vec<Secret>> {
         let present = self.secrets.names()?;

@@ -66,7 +66,7 @@ fn set(site: &Site, name: &str) -> Result<()> {
     let secret = secrets.iter().find(|secret| secret.name() == name);
     let secret = secret.ok_or_else(|| WrongUsage::unknown("secret of this lab", name, &names))?;
     ensure!(
-        secret.can_change() || site.missing_secrets()?.contains(secret),
+        site.may_set(secret)?,
         "`{name}` is made once, because installed machines keep it; it was not replaced"
     );
     let value =

@@ -90,9 +90,9 @@ async fn obstacles(site: &Site) -> Result<Vec<anyhow::Error>> {
 
 /// Names every disk that is about to be erased, and has the user agree to each machine.
 async fn get_consent(site: &mut Site, plan: &Plan, arguments: &Arguments) -> Result<()> {
-    if !arguments.reinstall.is_empty() {
+    for machine in &arguments.reinstall {
         site.holds_boot_address()?;
-        site.may_reinstall(&arguments.reinstall)?;
+        site.may_reinstall(machine).await?;
     }
     let nodes = site.lab.physical_nodes();
     let surveys = installs(plan).map(async |(machine, disks)| {
@@ -112,13 +112,24 @@ async fn get_consent(site: &mut Site, plan: &Plan, arguments: &Arguments) -> Res
             "{ATTENTION}This erases {disk} ({size}) of {machine}.{ATTENTION:#}"
         ));
     }
+    for node in
+        nodes.iter().filter(|node| arguments.reinstall.contains(&node.machine.name.to_string()))
+    {
+        if let Some(disk) = site.former_disk(node) {
+            let machine = &node.machine.name;
+            output::note(format_args!(
+                "{ATTENTION}This also erases {disk} of {machine}, which holds Talos now.{ATTENTION:#}"
+            ));
+        }
+    }
     for (machine, _) in doomed {
         if !arguments.yes {
             confirm(machine)?;
         }
         site.consent(machine);
     }
-    if arguments.reinstall.is_empty() { Ok(()) } else { site.reinstall(&arguments.reinstall) }
+    arguments.reinstall.iter().for_each(|machine| site.reinstall(machine));
+    Ok(())
 }
 
 fn confirm(machine: &str) -> Result<()> {

@@ -53,7 +53,10 @@ fn a_bad_value_is_refused_without_being_shown() {
 fn what_machines_keep_is_made_once() {
     need!(fetched("age-keygen").and(fetched("sops")));
     let lab = Lab::example("minimal");
+    lab.set_secret("talosSecrets", "junk").exits(1).says("talosctl gen secrets");
+    lab.set_secret("harvesterClusterToken", "mistyped").ok();
     lab.set_secret("harvesterClusterToken", "first").ok();
+    lab.write("lab.lock", "version: 1\ninstalls:\n  hci: { system: harvester, version: 1.8.2, mac: '02:00:00:00:02:01' }\n");
     let stored = lab.read("secrets.sops.yaml");
     lab.set_secret("harvesterClusterToken", "second").exits(1).says("made once");
 

@@ -50,7 +50,9 @@ impl Step for Install<'_> {
 
     async fn act(&self, progress: &Progress<'_>) -> Result<(), Failure> {
         let (site, node) = (self.site, &self.node);
-        let armed = match site.attempt(node)?.filter(|attempt| attempt.handed_over) {
+        let replaced = site.replaced.contains(node.machine.name.as_str());
+        let left_running = site.attempt(node)?.filter(|attempt| attempt.handed_over && !replaced);
+        let armed = match &left_running {
             Some(attempt) => site.boot_server()?.arm(
                 node.machine.name.as_str(),
                 &Token::new(&attempt.token)?,
@@ -58,7 +60,7 @@ impl Step for Install<'_> {
             )?,
             None => self.start(progress).await?,
         };
-        // Its report is sent once and may fall while we are dead, so the node itself counts too.
+        // Its report is sent once and may have fallen while we were dead; then the node itself counts.
         let answers = async {
             while !site.runs(node).await {
                 tokio::time::sleep(Duration::from_millis(500)).await;
@@ -67,7 +69,7 @@ impl Step for Install<'_> {
         let finished = async {
             tokio::select! {
                 reported = self.follow(&armed, progress, |what| reported(what, SUCCEEDED)) => reported,
-                () = answers => Ok(()),
+                () = answers, if left_running.is_some() => Ok(()),
             }
         };
         progress.wait("the installer to finish", INSTALL_DEADLINE, finished).await.advise(format!(
@@ -118,6 +120,9 @@ impl Install<'_> {
         loop {
             let event = armed.next_event().await;
             bootable(&event)?;
+            if event.what == What::TookScript {
+                self.site.forget_install(&self.node)?;
+            }
             if reported(&event.what, FAILED) {
                 self.site.end_attempt(&self.node)?;
                 let name = &self.node.machine.name;

@@ -61,7 +61,7 @@ impl Step for Images<'_> {
         // On a first boot the nodes are Ready before Harvester's own kinds exist.
         let live = self
             .site
-            .connect(Cluster::Harvester)
+            .reach(Cluster::Harvester)
             .await?
             .list(health::IMAGES)
             .await
@@ -77,7 +77,7 @@ impl Step for Images<'_> {
 
     async fn act(&self, progress: &Progress<'_>) -> Result<(), Failure> {
         deliver(self.site, progress).await?;
-        let images = (&self.site.connect(Cluster::Harvester).await?, health::IMAGES);
+        let images = (&self.site.reach(Cluster::Harvester).await?, health::IMAGES);
         let facts =
             health::watch(progress, "the images to import", IMPORT_DEADLINE, images, |live| {
                 self.judge(live)
@@ -100,7 +100,7 @@ pub(crate) struct Sync<'a> {
 #[async_trait(?Send)]
 impl Step for Sync<'_> {
     async fn observe(&self) -> Result<Seen, Failure> {
-        let cluster = self.site.connect(Cluster::Harvester).await?;
+        let cluster = self.site.reach(Cluster::Harvester).await?;
         let delivered = match self.site.lab.platform {
             Some(_) => argocd::observe(self.site, HARVESTER, Goal::Healthy).await?,
             None => applied(&cluster, &manifests(self.site)?, NAMESPACE).await,
@@ -113,7 +113,7 @@ impl Step for Sync<'_> {
 
     async fn act(&self, progress: &Progress<'_>) -> Result<(), Failure> {
         deliver(self.site, progress).await?;
-        let vms = (&self.site.connect(Cluster::Harvester).await?, health::VMS);
+        let vms = (&self.site.reach(Cluster::Harvester).await?, health::VMS);
         health::watch(progress, "the VMs", START_DEADLINE, vms, |live| {
             Ok(health::vms(self.harvester, live))
         })
@@ -134,7 +134,7 @@ async fn deliver(site: &Site, progress: &Progress<'_>) -> Result<(), Failure> {
         Some(_) => argocd::synced(site, HARVESTER, Goal::Synced, progress).await,
         None => {
             apply_all(
-                &site.connect(Cluster::Harvester).await?,
+                &site.reach(Cluster::Harvester).await?,
                 &manifests(site)?,
                 NAMESPACE,
                 progress,

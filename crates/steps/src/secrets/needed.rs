@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use secrecy::{ExposeSecret, SecretString};
-use seedbed_drivers::keys;
+use seedbed_drivers::{keys, talos};
 use seedbed_model::{Lab, Name, System};
 
 /// One entry of the secret store.
@@ -80,8 +80,8 @@ impl Secret {
         matches!(self, Self::BmcLogin(_) | Self::GitPassword | Self::GitKey)
     }
 
-    /// Whether a stored value may be replaced. The others are built into installed machines.
-    pub fn can_change(&self) -> bool {
+    /// The others are built into installed machines.
+    pub(crate) fn can_change(&self) -> bool {
         self.is_users() || *self == Self::HarvesterAdminPassword
     }
 
@@ -119,7 +119,14 @@ impl Secret {
                     "Harvester wants 12 characters or more"
                 );
             }
-            Self::Talos | Self::HarvesterToken | Self::HarvesterNodePassword => {}
+            Self::Talos => {
+                ensure!(talos::is_bundle(&value), "it is not the output of `talosctl gen secrets`")
+            }
+            Self::HarvesterToken => ensure!(
+                value.expose_secret().bytes().all(|byte| matches!(byte, b' '..=b'~')),
+                "Harvester takes only ASCII letters, digits and punctuation"
+            ),
+            Self::HarvesterNodePassword => {}
         }
         Ok(value)
     }

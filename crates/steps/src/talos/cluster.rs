@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use futures::future::join_all;
 use seedbed_drivers::kubernetes::Kubernetes;
 use seedbed_engine::{Failure, Progress, Seen, Step};
-use seedbed_model::{Item, Platform, PlatformNode};
+use seedbed_model::{Item, Platform, PlatformNode, Role};
 use seedbed_plan::Cluster;
 
 use super::machine_config;
@@ -44,7 +44,13 @@ impl Step for Configure<'_> {
             }
             answer => Ok(answer.map(drop).into()),
         };
-        progress.poll(&format!("{} to run its config", self.node.name), DEADLINE, current).await
+        progress.poll(&format!("{} to run its config", self.node.name), DEADLINE, current).await?;
+        // Its API is back before its etcd is, and the next node's restart could cost the quorum.
+        if sent && *self.node.role == Role::ControlPlane && self.site.is_bootstrapped() {
+            let rejoined = async || Ok(node.etcd_members().await.map(drop).into());
+            progress.poll(&format!("etcd on {}", self.node.name), DEADLINE, rejoined).await?;
+        }
+        Ok(())
     }
 
     fn advice(&self) -> String {
@@ -62,6 +68,12 @@ pub(crate) struct Bootstrap<'a> {
     pub(crate) founder: &'a Item<PlatformNode>,
 }
 
+impl Site {
+    fn is_bootstrapped(&self) -> bool {
+        self.lock().bootstraps.contains_key(&Cluster::Platform.to_string())
+    }
+}
+
 impl Bootstrap<'_> {
     fn record(&self, node: &Item<PlatformNode>) -> anyhow::Result<()> {
         self.site.record(|lock| {
@@ -73,7 +85,7 @@ impl Bootstrap<'_> {
 #[async_trait(?Send)]
 impl Step for Bootstrap<'_> {
     async fn observe(&self) -> Result<Seen, Failure> {
-        if self.site.lock().bootstraps.contains_key(&Cluster::Platform.to_string()) {
+        if self.site.is_bootstrapped() {
             return Ok(Seen::Holds(()));
         }
         // The founder refuses a second bootstrap by itself, but cannot know of one elsewhere.

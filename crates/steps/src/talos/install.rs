@@ -1,6 +1,6 @@
 //! Boots Talos into maintenance mode, checks that it is the right machine, and pushes its config.
 //!
-//! Booting writes nothing. The disk is erased only once the config is pushed.
+//! Except for a reinstall, booting writes nothing: the disk is erased once the config is pushed.
 
 use std::net::Ipv4Addr;
 use std::time::Duration;
@@ -47,9 +47,10 @@ impl Step for Install<'_> {
             .advise("mend the lab file or the patch that it names")?;
         let waiting = site.talos_node(self.maintenance_address().0).await?;
 
-        if site.recorded_standing(node)? == Standing::Blank {
+        if self.is_replaced() || site.recorded_standing(node)? == Standing::Blank {
             if in_maintenance(&waiting).await {
                 site.begin_attempt(node)?;
+                site.forget_install(node)?;
             } else {
                 self.refuse_stranger().await?;
                 self.boot(&site.begin_attempt(node)?, &waiting, progress).await?;
@@ -95,16 +96,24 @@ impl Install<'_> {
             ..Payload::default()
         };
         let armed = site.boot_server()?.arm(machine.name.as_str(), token, payload)?;
-        armed.offer(&self.order(site.replaced.contains(machine.name.as_str())))?;
+        let mut wiping = self.is_replaced();
+        armed.offer(&self.order(wiping))?;
         power::network_boot(site, machine, progress).await?;
 
         let mut last = "nothing from it yet".to_owned();
         let booted = async || {
             while let Some(event) = armed.try_next_event() {
                 bootable(&event)?;
-                if matches!(&event.what, What::Delivered { name } if name == TALOS_INITRD) {
-                    // A wipe ends in a restart, which must not wipe again.
-                    armed.offer(&self.order(false))?;
+                match &event.what {
+                    What::TookScript => site.forget_install(&self.node)?,
+                    // A wipe ends in a restart, which must come back here and not wipe again.
+                    What::Delivered { name }
+                        if name == TALOS_INITRD && std::mem::take(&mut wiping) =>
+                    {
+                        armed.offer(&self.order(false))?;
+                        power::choose_network(site, machine).await?;
+                    }
+                    _ => {}
                 }
                 last = event.to_string();
             }
@@ -115,7 +124,15 @@ impl Install<'_> {
             })
         };
         let awaits = format!("Talos's maintenance mode at {}", waiting.address);
-        progress.poll(&awaits, BOOT_DEADLINE, booted).await
+        progress.poll(&awaits, BOOT_DEADLINE, booted).await.advise(format!(
+            "{}; if it says that Talos is already installed, `--reinstall {}` erases that",
+            boot_advice(&self.node),
+            machine.name
+        ))
+    }
+
+    fn is_replaced(&self) -> bool {
+        self.site.replaced.contains(self.node.machine.name.as_str())
     }
 
     fn order(&self, wipe: bool) -> BootOrder {
@@ -163,7 +180,7 @@ impl Install<'_> {
     async fn refuse_stranger(&self) -> Result<(), Failure> {
         let (site, node) = (self.site, &self.node);
         let name = node.machine.name.as_str();
-        if !site.replaced.contains(name)
+        if !self.is_replaced()
             && site.attempt(node)?.is_none()
             && listens(node.address, API_PORT).await
         {
@@ -191,13 +208,13 @@ impl Install<'_> {
                     "the machine at {} is not {}: it has no NIC {mac}",
                     waiting.address, machine.name
                 ),
-                "switch that machine off, or give the node another address; nothing was erased",
+                "switch that machine off, or give the node another address; it was sent no config",
             ));
         }
         match disk_mismatch(machine, &waiting.maintenance_disks().await?) {
             Some(mismatch) => Err(Failure::new(
                 mismatch,
-                "correct `disks.system` in lab.yaml; nothing was erased",
+                "correct `disks.system` in lab.yaml; it was sent no config",
             )),
             None => Ok(()),
         }
@@ -223,4 +240,33 @@ fn disk_mismatch(machine: &Item<Machine>, found: &[Disk]) -> Option<String> {
     let listed: Vec<_> =
         real.map(|disk| format!("{} of {}", disk.dev_path, gigabytes(disk))).collect();
     Some(format!("{} has no disk {path} of {size}; it has {}", machine.name, listed.join(", ")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_disk_is_known_by_path_or_link_and_by_rough_size() {
+        let text = include_str!("../../../../examples/passthrough/lab.yaml");
+        let lab =
+            seedbed_model::read(&mut seedbed_source::Sources::default(), "", text, &mut Vec::new())
+                .unwrap();
+        let mismatch = |link: &str, size| {
+            let disk = Disk {
+                dev_path: "/dev/nvme1n1".into(),
+                size,
+                symlinks: vec![format!("/dev/disk/by-id/{link}")],
+            };
+            disk_mismatch(lab.machines.named("epyc").unwrap(), &[disk])
+        };
+        assert_eq!(mismatch("nvme-EXAMPLE_SN0001", 512_110_190_592), None);
+        assert_eq!(mismatch("nvme-EXAMPLE_SN0001", 480_103_981_056), None);
+        assert!(mismatch("nvme-EXAMPLE_SN0001", 1_000_204_886_016).is_some());
+        assert!(
+            mismatch("nvme-OTHER", 500_107_862_016)
+                .unwrap()
+                .ends_with("it has /dev/nvme1n1 of 500GB")
+        );
+    }
 }

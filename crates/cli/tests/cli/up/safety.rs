@@ -57,6 +57,17 @@ fn an_installed_machine_is_installed_again_only_by_name() {
         );
         lab.write("secrets.sops.yaml", &secrets);
 
+        // A reinstall that never reaches its machine forgets nothing.
+        let lock = lab.read("lab.lock");
+        lab.set_secret("bmcLogin.hci", "root:wrong").ok();
+        lab.seedbed(&format!("{UP} --reinstall hci")).failure_of("install/hci");
+        assert_eq!(lab.read("lab.lock"), lock);
+        lab.write("secrets.sops.yaml", &secrets);
+
+        lab.edit("lab.yaml", "/dev/nvme0n1, size: 500GB", "/dev/sda, size: 500GB");
+        lab.seedbed("up --reinstall brain").exits(1).says("also erases /dev/nvme0n1 of brain");
+        lab.edit("lab.yaml", "/dev/sda", "/dev/nvme0n1");
+
         lab.seedbed("up --yes --reinstall brain --reinstall hci")
             .ok()
             .says("This erases /dev/nvme0n1 (1TB) of hci");
