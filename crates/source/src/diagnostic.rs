@@ -41,7 +41,7 @@ impl Diagnostic {
         Self {
             rule,
             severity: Severity::Error,
-            message: message.into(),
+            message: clipped(message.into()),
             span,
             related: Vec::new(),
             note: None,
@@ -54,19 +54,28 @@ impl Diagnostic {
     }
 
     pub fn related(mut self, span: Span, label: impl Into<String>) -> Self {
-        self.related.push((span, label.into()));
+        self.related.push((span, clipped(label.into())));
         self
     }
 
     pub fn note(self, note: impl Into<String>) -> Self {
-        Self { note: Some(note.into()), ..self }
+        Self { note: Some(clipped(note.into())), ..self }
     }
 
     pub fn help(self, help: impl Into<String>) -> Self {
-        Self { help: help.into(), ..self }
+        Self { help: clipped(help.into()), ..self }
     }
 
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }
+}
+
+/// Messages quote the file, and one value in it can be megabytes long.
+fn clipped(text: String) -> String {
+    const LONGEST: usize = 2000;
+    if text.len() <= LONGEST {
+        return text;
+    }
+    format!("{}...", &text[..text.floor_char_boundary(LONGEST)])
 }

@@ -2,6 +2,7 @@
 
 mod diagnostic;
 mod parse;
+mod printable;
 mod report;
 mod rule;
 mod sources;
@@ -10,6 +11,7 @@ mod tree;
 
 pub use diagnostic::{Diagnostic, Severity};
 pub use parse::MAX_FILE_BYTES;
+pub use printable::printable;
 pub use rule::Rule;
 pub use sources::{At, Location, Sources, Span};
 pub use suggest::{closest, suggest};

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry as Slot;
-use std::sync::Arc;
 
 use serde_saphyr::granit_parser::{self, ErrorKind, Event, Parser, ScalarStyle, ScanError};
 
@@ -16,6 +15,8 @@ const MAX_DEPTH: usize = 100;
 const MAX_VALUES: usize = 1_000_000;
 /// Long text counts as several values, so that aliases cannot multiply it either.
 const BYTES_PER_VALUE: usize = 64;
+/// The most lesser faults that are reported for one file.
+const MAX_FAULTS: usize = 500;
 
 pub(crate) fn documents(
     file: Span,
@@ -25,6 +26,12 @@ pub(crate) fn documents(
     if text.len() > MAX_FILE_BYTES {
         return Err(past_limit(file, &format!("is larger than {} MiB", MAX_FILE_BYTES >> 20)));
     }
+    // The parser would take it for the end of the file.
+    if let Some(offset) = text.find('\0') {
+        let span = file.with_range(offset..offset + 1);
+        return Err(Diagnostic::error("yaml-syntax", span, "the file holds a NUL character")
+            .help("it is probably UTF-16; save it as UTF-8"));
+    }
     let mut options = granit_parser::Options::default();
     options.set_emit_comments(false);
     let mut builder = Builder::default();
@@ -33,8 +40,9 @@ pub(crate) fn documents(
         let range = span.byte_range().unwrap_or_default();
         // The parser ends an empty scalar before it starts.
         let span = file.with_range(range.start..range.end.max(range.start));
-        builder.take(event, span, diagnostics)?;
+        builder.take(event, span)?;
     }
+    diagnostics.append(&mut builder.faults.0);
     Ok(builder.documents)
 }
 
@@ -44,6 +52,19 @@ struct Builder {
     open: Vec<Collection>,
     anchors: HashMap<usize, Measured>,
     values: usize,
+    faults: Faults,
+}
+
+/// Faults that leave a tree which can still be checked.
+#[derive(Default)]
+struct Faults(Vec<Diagnostic>);
+
+impl Faults {
+    fn add(&mut self, fault: impl FnOnce() -> Diagnostic) {
+        if self.0.len() < MAX_FAULTS {
+            self.0.push(fault());
+        }
+    }
 }
 
 /// A list or mapping that has started and not ended. A mapping's children alternate key and value.
@@ -64,12 +85,7 @@ struct Measured {
 }
 
 impl Builder {
-    fn take(
-        &mut self,
-        event: Event<'_>,
-        span: Span,
-        diagnostics: &mut Vec<Diagnostic>,
-    ) -> Result<(), Diagnostic> {
+    fn take(&mut self, event: Event<'_>, span: Span) -> Result<(), Diagnostic> {
         match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
                 let tagged_text = tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
@@ -100,8 +116,14 @@ impl Builder {
                     depth: 0,
                 });
             }
-            Event::SequenceEnd { .. } => self.close(|items| Kind::List(items.into())),
-            Event::MappingEnd { .. } => self.close(|children| mapping(&children, diagnostics)),
+            Event::SequenceEnd { .. } => self.close(|items, _| Kind::List(items.into())),
+            Event::MappingEnd { .. } => {
+                // Merging copies entries, and merges nest, so each copy counts.
+                let children = self.open.last().map_or(&[][..], |open| &open.children);
+                let copies = merges(children).map(|source| source.entries().len()).sum();
+                self.count(copies, 0, span)?;
+                self.close(|children, faults| mapping(&children, faults));
+            }
             _ => {}
         }
         Ok(())
@@ -119,9 +141,9 @@ impl Builder {
         Ok(())
     }
 
-    fn close(&mut self, build: impl FnOnce(Vec<Node>) -> Kind) {
+    fn close(&mut self, build: impl FnOnce(Vec<Node>, &mut Faults) -> Kind) {
         if let Some(Collection { span, anchor, children, values_before, depth }) = self.open.pop() {
-            let node = Node { span, kind: build(children) };
+            let node = Node { span, kind: build(children, &mut self.faults) };
             let values = self.values - values_before;
             self.finish(Measured { node, values, depth: depth + 1 }, anchor);
         }
@@ -152,52 +174,57 @@ fn scalar(text: &str, quoted: bool) -> Kind {
 }
 
 /// Pairs keys with values. Written keys win over merged ones, and earlier merges over later.
-fn mapping(children: &[Node], diagnostics: &mut Vec<Diagnostic>) -> Kind {
+fn mapping(children: &[Node], faults: &mut Faults) -> Kind {
     let mut entries = Vec::with_capacity(children.len() / 2);
-    let mut merged = Vec::new();
-    let mut seen = HashMap::<Arc<str>, Span>::with_capacity(children.len() / 2);
-    for [key, value] in children.as_chunks().0 {
-        let Kind::Scalar { text, quoted } = &key.kind else {
-            let message = format!("a key must be text, found {}", key.describe());
-            let error = Diagnostic::error("yaml-syntax", key.span, message);
-            diagnostics.push(error.help("put the key in quotes"));
+    let mut seen = HashMap::<&str, Span>::with_capacity(children.len() / 2);
+    for [key, value] in children.as_chunks().0.iter().filter(|[key, _]| !is_merge(key)) {
+        let Kind::Scalar { text, .. } = &key.kind else {
+            faults.add(|| {
+                let message = format!("a key must be text, found {}", key.describe());
+                Diagnostic::error("yaml-syntax", key.span, message).help("put the key in quotes")
+            });
             continue;
         };
-        if !quoted && &**text == "<<" {
-            merged.extend(merge_sources(value, diagnostics));
-            continue;
-        }
-        match seen.entry(text.clone()) {
+        match seen.entry(text) {
             Slot::Vacant(slot) => {
                 slot.insert(key.span);
                 entries.push(Entry { key: At::new(text.clone(), key.span), value: value.clone() });
             }
-            Slot::Occupied(first) => diagnostics.push(
+            Slot::Occupied(first) => faults.add(|| {
                 Diagnostic::error("duplicate-key", key.span, format!("`{text}` is given twice"))
                     .related(*first.get(), "first given here")
-                    .help("rename one of them, or join the two"),
-            ),
+                    .help("rename one of them, or join the two")
+            }),
         }
     }
-    for entry in merged.into_iter().flat_map(Node::entries) {
-        if seen.insert(entry.key.value.clone(), entry.key.span).is_none() {
-            entries.push(entry.clone());
+    for source in merges(children) {
+        if !matches!(source.kind, Kind::Mapping(_)) {
+            faults.add(|| {
+                let message = format!("`<<` merges mappings, found {}", source.describe());
+                Diagnostic::error("yaml-syntax", source.span, message)
+                    .help("name an anchored mapping, as in `<<: *defaults`")
+            });
+        }
+        for entry in source.entries() {
+            if seen.insert(&entry.key.value, entry.key.span).is_none() {
+                entries.push(entry.clone());
+            }
         }
     }
     Kind::Mapping(entries.into())
 }
 
-fn merge_sources<'a>(value: &'a Node, diagnostics: &mut Vec<Diagnostic>) -> &'a [Node] {
-    let sources = match &value.kind {
+fn is_merge(key: &Node) -> bool {
+    matches!(&key.kind, Kind::Scalar { text, quoted: false } if &**text == "<<")
+}
+
+/// What a mapping's merge keys name, in order.
+fn merges(children: &[Node]) -> impl Iterator<Item = &Node> {
+    let pairs = children.as_chunks().0.iter().filter(|[key, _]| is_merge(key));
+    pairs.flat_map(|[_, value]| match &value.kind {
         Kind::List(items) => items,
         _ => std::slice::from_ref(value),
-    };
-    for source in sources.iter().filter(|source| !matches!(source.kind, Kind::Mapping(_))) {
-        let message = format!("`<<` merges mappings, found {}", source.describe());
-        let error = Diagnostic::error("yaml-syntax", source.span, message);
-        diagnostics.push(error.help("name an anchored mapping, as in `<<: *defaults`"));
-    }
-    sources
+    })
 }
 
 fn syntax_error(file: Span, text: &str, error: &ScanError) -> Diagnostic {
@@ -210,10 +237,20 @@ fn syntax_error(file: Span, text: &str, error: &ScanError) -> Diagnostic {
         | ErrorKind::TabInIndentation
         | ErrorKind::TabInPlainScalar => "indent with spaces; YAML does not allow tabs there",
         ErrorKind::UnknownAnchor => "define the anchor, as `&name`, above its first use",
+        _ if text[offset..].starts_with("```") => "remove the Markdown fence around the file",
+        _ if has_odd_space(&text[..offset]) => {
+            "this line or the one above holds a no-break space or the like; type plain spaces"
+        }
         _ => "check the indentation, brackets and quotes here and on the line above",
     };
     let message = format!("this is not valid YAML: {}", error.info());
     Diagnostic::error("yaml-syntax", span, message).help(help)
+}
+
+/// Text that is copied from a web page has them, and they look like any other space.
+fn has_odd_space(before: &str) -> bool {
+    let mut near = before.rsplit('\n').take(2);
+    near.any(|line| line.contains(|letter: char| letter.is_whitespace() && !letter.is_ascii()))
 }
 
 fn too_deep(span: Span) -> Diagnostic {

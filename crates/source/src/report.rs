@@ -1,9 +1,16 @@
 //! Shows diagnostics to people and to programs.
 
-use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use serde_json::{Value, json};
 
-use crate::{Diagnostic, Severity, Sources, Span};
+use crate::{Diagnostic, Severity, Sources, Span, printable};
+
+/// The most bytes of source in one excerpt. The renderer works through all that it is given, even
+/// what it folds away, so this keeps the cost of a diagnostic apart from the size of its file.
+const LONGEST_EXCERPT: usize = 4096;
+
+/// A place to point at. Only the primary mark has no label.
+type Mark = (Span, Option<String>);
 
 impl Sources {
     /// A diagnostic beside its source lines, with ANSI colours if `styled`.
@@ -12,19 +19,25 @@ impl Sources {
             Severity::Error => Level::ERROR,
             Severity::Warning => Level::WARNING,
         };
-        let mut group =
-            Group::with_title(level.primary_title(&diagnostic.message).id(diagnostic.rule));
-        let mut marks = vec![(diagnostic.span, None)];
-        marks.extend(diagnostic.related.iter().map(|(span, label)| (*span, Some(label.as_str()))));
-        while let Some(&(first, _)) = marks.first() {
-            let (here, elsewhere) = marks.iter().partition(|(span, _)| span.same_file(first));
-            marks = elsewhere;
-            group = group.element(self.snippet(first, here));
+        let title = level.primary_title(one_line(&diagnostic.message)).id(diagnostic.rule);
+        let mut group = Group::with_title(title);
+        for (extent, marks) in self.excerpts(diagnostic) {
+            if self.fits(extent) {
+                group = group.element(self.snippet(extent, marks));
+            } else {
+                let at = self.locate(extent);
+                let origin = Origin::path(one_line(at.file)).line(at.line).char_column(at.column);
+                let labels = marks.into_iter().filter_map(|(_, label)| label);
+                group = group.element(origin).elements(labels.map(|it| Level::NOTE.message(it)));
+            }
         }
-        let note = diagnostic.note.iter().map(|note| Level::NOTE.message(note));
-        let help = (!diagnostic.help.is_empty()).then(|| Level::HELP.message(&diagnostic.help));
+        let note = diagnostic.note.iter().map(|note| Level::NOTE.message(printable(note)));
+        let help = Some(&diagnostic.help).filter(|help| !help.is_empty());
+        let help = help.map(|help| Level::HELP.message(printable(help)));
         let renderer = if styled { Renderer::styled() } else { Renderer::plain() };
-        renderer.render(&[group.elements(note).elements(help)])
+        let text = renderer.render(&[group.elements(note).elements(help)]);
+        // The renderer disarms only the ASCII controls of source lines. Any escape left is its own.
+        text.split('\x1b').map(printable).collect::<Vec<_>>().join("\x1b")
     }
 
     /// A diagnostic as an entry of `{"diagnostics": [...]}`.
@@ -47,21 +60,45 @@ impl Sources {
         })
     }
 
-    /// The lines of one file from its first mark to its last. Only the primary mark has no label.
-    fn snippet<'a>(
-        &'a self,
-        file: Span,
-        marks: Vec<(Span, Option<&'a str>)>,
-    ) -> Snippet<'a, annotate_snippets::Annotation<'a>> {
-        let start = marks.iter().map(|(span, _)| span.range().start).min().unwrap_or(0);
-        let end = marks.iter().map(|(span, _)| span.range().end).max().unwrap_or(0);
-        let extent = file.with_range(start..end.max(start + 1));
+    /// The marks in groups that are near enough to show together, the primary one first.
+    fn excerpts(&self, diagnostic: &Diagnostic) -> Vec<(Span, Vec<Mark>)> {
+        let related = diagnostic.related.iter().map(|(span, label)| (*span, Some(one_line(label))));
+        let mut excerpts: Vec<(Span, Vec<Mark>)> = Vec::new();
+        for (span, label) in std::iter::once((diagnostic.span, None)).chain(related) {
+            let start = span.range().start;
+            let span = if self.fits(span) { span } else { span.with_range(start..start) };
+            // An empty mark at the start of a line still needs that line.
+            let needed = span.with_range(start..span.range().end.max(start + 1));
+            let near = excerpts.iter_mut().find_map(|excerpt| {
+                Some((excerpt.0.join(needed).filter(|joined| self.fits(*joined))?, excerpt))
+            });
+            match near {
+                Some((joined, (extent, marks))) => {
+                    *extent = joined;
+                    marks.push((span, label));
+                }
+                None => excerpts.push((needed, vec![(span, label)])),
+            }
+        }
+        excerpts
+    }
+
+    fn fits(&self, extent: Span) -> bool {
+        self.lines(extent).1.len() <= LONGEST_EXCERPT
+    }
+
+    fn snippet(&self, extent: Span, marks: Vec<Mark>) -> Snippet<'_, Annotation<'_>> {
         let (offset, lines) = self.lines(extent);
         let at = self.locate(extent);
         let annotations = marks.into_iter().map(|(span, label)| {
-            let kind = label.map_or(AnnotationKind::Primary, |_| AnnotationKind::Context);
+            let kind =
+                if label.is_some() { AnnotationKind::Context } else { AnnotationKind::Primary };
             kind.span(span.range().start - offset..span.range().end - offset).label(label)
         });
-        Snippet::source(lines).path(at.file).line_start(at.line).annotations(annotations)
+        Snippet::source(lines).path(one_line(at.file)).line_start(at.line).annotations(annotations)
     }
+}
+
+fn one_line(text: &str) -> String {
+    printable(text).replace('\n', "\\n")
 }

@@ -17,6 +17,11 @@ pub struct Rule {
 }
 
 impl Rule {
+    /// The first sentence of its explanation, on one line.
+    pub fn summary(&self) -> String {
+        self.explanation.split("\n\n").next().unwrap_or_default().replace('\n', " ")
+    }
+
     /// A finding of this rule.
     pub fn at(&self, span: Span, message: impl Into<String>) -> Diagnostic {
         Diagnostic { severity: self.severity, ..Diagnostic::error(self.name, span, message) }

@@ -15,7 +15,46 @@ pub struct Sources {
 struct File {
     path: String,
     text: String,
-    line_starts: Vec<usize>,
+    line_starts: Vec<u32>,
+    /// How many characters come before each block, so that a column costs little on a long line.
+    block_starts: Vec<usize>,
+}
+
+impl File {
+    const BLOCK: usize = 256;
+
+    fn new(path: &str, text: &str) -> Self {
+        // Editors hide a byte order mark, so it must not count as a column.
+        let mut text = text.trim_start_matches('\u{feff}').to_owned();
+        if !text.contains('\n') {
+            // YAML takes a carriage return alone for the end of a line.
+            text = text.replace('\r', "\n");
+        }
+        let line_ends = text.bytes().zip(1..).filter(|(byte, _)| *byte == b'\n');
+        let line_starts = std::iter::once(0).chain(line_ends.map(|(_, end)| end)).collect();
+        let block_ends = text.as_bytes().chunks(Self::BLOCK).scan(0, |total, block| {
+            *total += characters(block);
+            Some(*total)
+        });
+        let block_starts = std::iter::once(0).chain(block_ends).collect();
+        Self { path: path.to_owned(), text, line_starts, block_starts }
+    }
+
+    /// The line that holds a byte, counted from 0.
+    fn line_of(&self, offset: u32) -> usize {
+        self.line_starts.partition_point(|start| *start <= offset) - 1
+    }
+
+    fn characters_before(&self, offset: u32) -> usize {
+        let offset = self.text.len().min(offset as usize);
+        let block = offset / Self::BLOCK;
+        self.block_starts[block] + characters(&self.text.as_bytes()[block * Self::BLOCK..offset])
+    }
+}
+
+/// Counts the bytes that do not continue a UTF-8 sequence.
+fn characters(bytes: &[u8]) -> usize {
+    bytes.iter().filter(|byte| !matches!(byte, 0x80..0xc0)).count()
 }
 
 impl Sources {
@@ -35,30 +74,31 @@ impl Sources {
 
     /// Adds a file without parsing it, and returns the position of its start.
     pub fn add(&mut self, path: &str, text: &str) -> Span {
-        // Editors hide a byte order mark, so it must not count as a column.
-        let text = text.trim_start_matches('\u{feff}').to_owned();
-        let line_ends = text.match_indices('\n').map(|(offset, _)| offset + 1);
-        let line_starts = std::iter::once(0).chain(line_ends).collect();
-        self.files.push(File { path: path.to_owned(), text, line_starts });
+        self.files.push(File::new(path, text));
         Span { file: narrow(self.files.len() - 1), start: 0, end: 0 }
     }
 
     /// Where a span starts, as an editor would show it.
     pub fn locate(&self, span: Span) -> Location<'_> {
         let file = self.file(span);
-        let start = span.range().start;
-        let line = file.line_starts.partition_point(|line_start| *line_start <= start);
-        let before = file.text.get(file.line_starts[line - 1]..start).unwrap_or_default();
-        Location { file: &file.path, line, column: before.chars().count() + 1 }
+        let line = file.line_of(span.start);
+        let column =
+            file.characters_before(span.start) - file.characters_before(file.line_starts[line]);
+        Location { file: &file.path, line: line + 1, column: column + 1 }
+    }
+
+    /// Where the text after a span starts.
+    pub fn locate_end(&self, span: Span) -> Location<'_> {
+        self.locate(Span { start: span.end, ..span })
     }
 
     /// The whole lines that a span touches, and the offset at which they start.
     pub(crate) fn lines(&self, span: Span) -> (usize, &str) {
-        let File { text, line_starts, .. } = self.file(span);
-        let first = line_starts.partition_point(|start| *start <= span.range().start) - 1;
-        let after = line_starts.partition_point(|start| *start < span.range().end).max(first + 1);
-        let end = line_starts.get(after).copied().unwrap_or(text.len());
-        (line_starts[first], &text[line_starts[first]..end])
+        let file = self.file(span);
+        let start = file.line_starts[file.line_of(span.start)] as usize;
+        let last = file.line_of(span.end.saturating_sub(1).max(span.start));
+        let end = file.line_starts.get(last + 1).map_or(file.text.len(), |end| *end as usize);
+        (start, &file.text[start..end])
     }
 
     fn text(&self, span: Span) -> &str {
@@ -89,8 +129,10 @@ impl Span {
         Self { file: self.file, start: narrow(range.start), end: narrow(range.end) }
     }
 
-    pub(crate) fn same_file(self, other: Self) -> bool {
-        self.file == other.file
+    /// The least span that covers both, if they are in one file.
+    pub(crate) fn join(self, other: Self) -> Option<Self> {
+        let (start, end) = (self.start.min(other.start), self.end.max(other.end));
+        (self.file == other.file).then_some(Self { start, end, ..self })
     }
 }
 
