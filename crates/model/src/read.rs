@@ -6,7 +6,9 @@
 mod collection;
 mod free;
 mod reference;
+mod salvage;
 mod scalar;
+mod schema;
 mod section;
 
 use seedbed_source::{Diagnostic, Node, Sources, Span};
@@ -18,6 +20,7 @@ pub use free::Free;
 pub use reference::Ref;
 pub(crate) use reference::{Declared, Scope};
 pub(crate) use scalar::choice;
+pub use schema::schema;
 pub(crate) use section::{Fields, Key, resolved, section, section_schema};
 
 use crate::Lab;
@@ -48,18 +51,10 @@ pub fn read(
     let mut found = reader.diagnostics;
     // A fault under an anchor is met once for each alias.
     found.sort_by(|a, b| (a.span, &a.message).cmp(&(b.span, &b.message)));
-    found.dedup();
+    found.dedup_by(|a, b| (a.span, &a.message) == (b.span, &b.message));
     let lab = lab.filter(|_| found.is_empty());
     diagnostics.append(&mut found);
     lab
-}
-
-/// The JSON Schema of the lab file, from the same declarations that read it.
-pub fn schema() -> Value {
-    let mut schema = Lab::schema();
-    schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
-    schema["title"] = "Seedbed lab file".into();
-    schema
 }
 
 /// A type that the lab file can hold.
@@ -72,6 +67,7 @@ pub(crate) trait Read: Sized {
         None
     }
 
+    /// Its usual spelling. [`schema`] adds the others that the reader accepts.
     fn schema() -> Value;
 }
 
@@ -98,7 +94,13 @@ impl Reader {
                 )
                 .help(format!("this Seedbed reads version {FORMAT_VERSION}; install a newer one")),
             ),
-            _ => Lab::read(document, document.span, self),
+            _ => {
+                let lab = Lab::read(document, document.span, self);
+                if !self.diagnostics.is_empty() {
+                    salvage::hidden_faults(document, self);
+                }
+                lab
+            }
         }
     }
 
@@ -135,6 +137,9 @@ impl Reader {
 
     /// Reports a node that is not what its place needs.
     pub(crate) fn unexpected<T>(&mut self, node: &Node, expected: &str, help: &str) -> Option<T> {
+        if self.is_full() {
+            return None;
+        }
         let message = format!("expected {expected}, found {}", node.describe());
         self.fail(Diagnostic::error("invalid-value", node.span, message).help(help))
     }

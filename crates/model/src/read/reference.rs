@@ -109,15 +109,28 @@ impl Reader {
         if let Some(part) = parts.named(name.as_str()) {
             return Some(Ref::new(part, name.span));
         }
-        let known: Vec<&str> = parts.iter().map(|part| part.name.as_str()).collect();
+        let known = parts.iter().map(|part| part.name.as_str());
+        let (owner, name) =
+            (At::new(owner.as_str(), owner.span), At::new(name.as_str(), name.span));
+        self.unknown_part("unknown-name", owner, noun, name, known)
+    }
+
+    /// Reports that `name` is none of the `known` parts of `owner`.
+    pub(super) fn unknown_part<'a, T>(
+        &mut self,
+        rule: &'static str,
+        owner: At<&str>,
+        noun: &str,
+        name: At<&str>,
+        known: impl Iterator<Item = &'a str>,
+    ) -> Option<T> {
+        if self.is_full() {
+            return None;
+        }
         self.fail(
-            Diagnostic::error(
-                "unknown-name",
-                name.span,
-                format!("`{owner}` has no {noun} named `{name}`"),
-            )
-            .related(owner.span, "declared here")
-            .help(suggest(name.as_str(), &known)),
+            Diagnostic::error(rule, name.span, format!("`{owner}` has no {noun} named `{name}`"))
+                .related(owner.span, "declared here")
+                .help(suggest(&name, &known.collect::<Vec<_>>())),
         )
     }
 }
@@ -132,6 +145,6 @@ impl<T: Declared> Read for Ref<T> {
     }
 
     fn schema() -> Value {
-        json!({ "type": "string", "title": format!("a name from `{}`", T::PLACE) })
+        json!({ "type": ["string", "number"], "title": format!("a name from `{}`", T::PLACE) })
     }
 }

@@ -37,28 +37,28 @@ macro_rules! scalars {
 }
 
 scalars! {
-    String, "text", "`text`, in quotes if it holds `: ` or `#`", { "type": "string" }, plain;
+    String, "text", "`text`, in quotes if it holds `: ` or `#`", { "type": ["string", "number"] }, plain;
     bool, "true or false", "`true`", { "type": "boolean" }, boolean;
     u16, "a whole number up to 65535", "`1500`", { "type": "integer", "minimum": 0, "maximum": 65535 }, plain;
     u32, "a whole number", "`4`", { "type": "integer", "minimum": 0, "maximum": u32::MAX }, plain;
     Vlan, "a VLAN id", "`10`", { "type": "integer", "minimum": 1, "maximum": 4094 }, explained;
-    Ipv4Addr, "an IPv4 address", "`10.0.0.5`", { "type": "string" }, address;
-    Ipv4Net, "a subnet", "`10.0.0.0/24`", { "type": "string" }, subnet;
+    Ipv4Addr, "an IPv4 address", "`10.0.0.5`", { "type": "string", "pattern": r"^\d+(\.\d+){3}$" }, address;
+    Ipv4Net, "a subnet", "`10.0.0.0/24`", { "type": "string", "pattern": r"^\d+(\.\d+){3}/\d+$" }, subnet;
     AddressRange, "a range of addresses", "`10.0.0.100-10.0.0.200`", { "type": "string" }, explained;
     Host, "a host name or address", "`lab.internal`", { "type": "string" }, explained;
     Endpoint, "a host, or host:port", "`10.0.0.5`", { "type": "string" }, explained;
     WebAddress, "a URL", "`https://example.com/path`", { "type": "string" }, explained;
     NfsExport, "an NFS export", "`10.0.0.2:/volume1/lab`", { "type": "string" }, explained;
     GitUrl, "a git remote", "`https://example.com/lab.git`", { "type": "string" }, explained;
-    Branch, "a branch", "`main`", { "type": "string" }, explained;
-    Mac, "a MAC address", "`02:00:00:00:01:0a`", { "type": "string" }, explained;
-    Name, "a name", "`node-1`", { "type": "string" }, explained;
+    Branch, "a branch", "`main`", { "type": ["string", "number"] }, explained;
+    Mac, "a MAC address", "`02:00:00:00:01:0a`", { "type": ["string", "number"], "pattern": "^([0-9A-Fa-f]{2}[:.-]?){6}$" }, explained;
+    Name, "a name", "`node-1`", { "type": ["string", "number"] }, explained;
     DiskPath, "a disk's path", "`/dev/nvme0n1`", { "type": "string" }, explained;
     PciId, "a PCI id", "`10de:1fb9`", { "type": "string" }, explained;
     SshKey, "a public SSH key", "`ssh-ed25519 AAAA...`", { "type": "string" }, explained;
-    Size, "a size", "`16Gi` or `500GB`", { "type": "string" }, explained;
+    Size, "a size", "`16Gi` or `500GB`", { "type": "string", "pattern": r"^[\d.]+\s*[KMGTPkmgtp][Ii]?[Bb]?$" }, explained;
     Speed, "a link speed", "`10G`", { "type": "string" }, explained;
-    Version, "a version", "`1.12.6`", { "type": "string" }, explained;
+    Version, "a version", "`1.12.6`", { "type": "string", "pattern": r"^[Vv]?\d+\.\d+\.\d+$" }, explained;
 }
 
 /// For types whose error says what to write instead.
@@ -71,7 +71,7 @@ fn plain<T: std::str::FromStr>(text: &str) -> Result<T, Option<String>> {
     text.parse().map_err(|_| None)
 }
 
-fn boolean(text: &str) -> Result<bool, Option<String>> {
+pub(super) fn boolean(text: &str) -> Result<bool, Option<String>> {
     match text.to_ascii_lowercase().as_str() {
         "true" | "yes" | "on" => Ok(true),
         "false" | "no" | "off" => Ok(false),

@@ -68,19 +68,20 @@ impl<'a> Fields<'a> {
             let help = format!("its keys are {}", keys.join(", "));
             return reader.unexpected(node, "a mapping", &help);
         }
-        let mut entries = Vec::with_capacity(keys.len());
-        for entry in node.entries() {
+        let (known, unknown): (Vec<_>, Vec<_>) =
+            node.entries().iter().partition(|entry| keys.contains(&&*entry.key.value));
+        let mut entries: Vec<_> =
+            known.into_iter().map(|entry| (&*entry.key.value, entry)).collect();
+        for entry in unknown {
             let written = &*entry.key.value;
-            if keys.contains(&written) {
-                entries.push((written, entry));
-            } else if !written.starts_with("x-") && !reader.is_full() {
+            if !written.starts_with("x-") && !reader.is_full() {
                 let message = format!("unknown key `{written}`");
                 let error = Diagnostic::error("unknown-key", entry.key.span, message);
                 reader.fail::<()>(error.help(help_for_key(written, keys)));
                 // Read it as the key that was meant, so that one slip is one error.
-                let unused = keys.iter().copied().filter(|key| node.get(key).is_none());
-                let bare = written.split(':').next().unwrap_or(written);
-                entries.extend(closest(bare, unused).map(|meant| (meant, entry)));
+                let is_unused = |key: &&str| entries.iter().all(|(used, _)| used != key);
+                let meant = closest(bare_key(written), keys.iter().copied().filter(is_unused));
+                entries.extend(meant.map(|meant| (meant, entry)));
             }
         }
         Some(Self { owner, entries })
@@ -97,9 +98,12 @@ impl<'a> Fields<'a> {
         if let Some(entry) = entry.filter(|entry| !entry.value.is_null()) {
             return T::read(&entry.value, entry.key.span, reader);
         }
+        // Its value may be part of the misspelt key, which has been reported.
+        if entry.is_some_and(|entry| &*entry.key.value != key) {
+            return None;
+        }
         absent().or_else(|| {
             let (span, message) = match entry {
-                Some(misspelt) if &*misspelt.key.value != key => return None,
                 Some(entry) => (entry.key.span, format!("`{key}` has no value")),
                 None => (self.owner, format!("`{key}` is missing")),
             };
@@ -109,7 +113,15 @@ impl<'a> Fields<'a> {
     }
 }
 
+/// `cpu:4`, with no space, is one key to YAML.
+pub(super) fn bare_key(written: &str) -> &str {
+    written.split(':').next().unwrap_or(written).trim()
+}
+
 fn help_for_key(written: &str, keys: &[&str]) -> String {
+    if written.contains(|letter: char| letter.is_whitespace() && !letter.is_ascii()) {
+        return "this line holds a no-break space or the like; type plain spaces".to_owned();
+    }
     match written.split_once(':') {
         Some((key, value)) if keys.contains(&key) => format!("add a space: `{key}: {value}`"),
         _ => suggest(written, keys),

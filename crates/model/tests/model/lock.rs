@@ -1,0 +1,42 @@
+//! `lab.lock` stays readable, whatever its age and size.
+
+use seedbed_model::{Lock, System};
+
+use crate::{HOMELAB, MINIMAL, edited, lab};
+
+/// Never edit this file: labs hold locks like it. A new key gets a test of its own.
+const VERSION_1: &str = include_str!("version-1.lock");
+
+#[test]
+fn version_1_is_read_and_written_back_unchanged() {
+    let mut lock = Lock::parse(VERSION_1).unwrap();
+    assert_eq!(lock.to_text(), VERSION_1);
+
+    let lab = lab(HOMELAB);
+    lock.allocate(&lab).unwrap();
+    let brain = lab.machines.named("um760").unwrap();
+    assert_eq!(lock.boot_address(&lab, brain), Some([10, 10, 20, 77].into()));
+    assert_eq!(lock.tenant_vip(&lab.tenants[0]), Some([10, 10, 40, 77].into()));
+    let toolbox = &lab.harvester.as_ref().unwrap().vms[0];
+    assert_eq!(lock.vm_mac(toolbox, 0), Some([2, 0, 0, 0, 0, 0x77].into()));
+    assert_eq!(lock.node_mac("platform-cp-2"), Some([2, 0, 0, 0, 0, 0x78].into()));
+    assert_eq!(lock.install_on(brain).unwrap().system, System::Talos);
+}
+
+#[test]
+fn a_checkout_on_windows_changes_nothing() {
+    let saved = format!("\u{feff}{}", VERSION_1.replace('\n', "\r\n"));
+    assert_eq!(Lock::parse(&saved).unwrap(), Lock::parse(VERSION_1).unwrap());
+}
+
+#[test]
+fn a_lock_of_5000_vms_is_read_back() {
+    let vm = |n| format!("    v{n}: {{ cpu: 1, memory: 1Gi, nics: *nics }}\n");
+    let vms = format!("  vms:\n{}", (0..5000).map(vm).collect::<String>());
+    let head = "x-nic: &nic { network: lan }\nx-nics: &nics [*nic, *nic, *nic, *nic]\nbackup: { nfs: 'nas:/a' }\n";
+    let mut lock = Lock::default();
+    lock.allocate(&lab(&(head.to_owned() + &edited(MINIMAL, &[("  vms:\n", &vms)])))).unwrap();
+    let text = lock.to_text();
+    assert_eq!(text.matches("vm/v").count(), 20_000);
+    assert!(Lock::parse(&text).unwrap() == lock);
+}
