@@ -1,6 +1,7 @@
 //! One module for each command, and the little that they share.
 
 pub(crate) mod check;
+pub(crate) mod explain;
 pub(crate) mod impact;
 pub(crate) mod init;
 pub(crate) mod kubeconfig;
@@ -8,6 +9,7 @@ pub(crate) mod lint;
 pub(crate) mod plan;
 pub(crate) mod rehearse;
 pub(crate) mod render;
+pub(crate) mod schema;
 pub(crate) mod secrets;
 pub(crate) mod serve;
 pub(crate) mod status;
@@ -17,7 +19,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-/// A mistake on the command line that only the lab file could show. It exits with 2.
+/// A mistake on the command line that its parser cannot see. It exits with 2.
 #[derive(Debug)]
 pub(crate) struct WrongUsage(pub(crate) String);
 

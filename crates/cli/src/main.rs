@@ -11,6 +11,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+use crate::commands::WrongUsage;
+use crate::diagnostics::Findings;
 use crate::output::Format;
 
 /// Turns one lab.yaml and a few blank machines into a running private cloud.
@@ -30,7 +32,10 @@ struct Global {
     #[arg(short = 'C', global = true, value_name = "DIR")]
     folder: Option<PathBuf>,
     /// How to write results
-    #[arg(long, global = true, value_enum, default_value_t)]
+    #[arg(long = "format", global = true, value_name = "FORMAT", value_enum, default_value_t)]
+    findings: Findings,
+    /// What that means for every result other than findings.
+    #[arg(skip)]
     format: Format,
 }
 
@@ -42,6 +47,10 @@ enum Command {
     Check,
     /// Check hand-written Harvester manifests and install configs, with no lab
     Lint(commands::lint::Arguments),
+    /// Say what a rule finds and why, or list the rules
+    Explain(commands::explain::Arguments),
+    /// Print the JSON Schema of the lab file, for editors
+    Schema,
     /// Say what stops when a machine, or Harvester, fails
     Impact(commands::impact::Arguments),
     /// Write the repository
@@ -64,12 +73,26 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let Cli { global, command } = Cli::parse();
-    let global = &global;
-    let result = match &command {
+    let Cli { mut global, command } = Cli::parse();
+    global.format = global.findings.format();
+    run(&global, &command).unwrap_or_else(|error| {
+        output::error(&error);
+        ExitCode::from(if error.is::<WrongUsage>() { 2 } else { 1 })
+    })
+}
+
+fn run(global: &Global, command: &Command) -> anyhow::Result<ExitCode> {
+    let is_for_ci = matches!(global.findings, Findings::Sarif | Findings::Github);
+    if is_for_ci && !matches!(command, Command::Check | Command::Lint(_)) {
+        let message = "only `check` and `lint` take that format; choose `text` or `json`";
+        return Err(WrongUsage(message.to_owned()).into());
+    }
+    match command {
         Command::Init(arguments) => commands::init::run(global, arguments),
         Command::Check => commands::check::run(global),
         Command::Lint(arguments) => commands::lint::run(global, arguments),
+        Command::Explain(arguments) => commands::explain::run(global, arguments),
+        Command::Schema => Ok(commands::schema::run()),
         Command::Impact(arguments) => commands::impact::run(global, arguments),
         Command::Render(arguments) => commands::render::run(global, arguments),
         Command::Plan => commands::plan::run(global),
@@ -79,9 +102,5 @@ fn main() -> ExitCode {
         Command::Secrets(arguments) => commands::secrets::run(global, arguments),
         Command::Serve(arguments) => commands::serve::run(global, arguments),
         Command::Rehearse(arguments) => commands::rehearse::run(global, arguments),
-    };
-    result.unwrap_or_else(|error| {
-        output::error(&error);
-        ExitCode::from(if error.is::<commands::WrongUsage>() { 2 } else { 1 })
-    })
+    }
 }

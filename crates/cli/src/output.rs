@@ -1,18 +1,20 @@
 //! Results go to standard output, and everything else to standard error.
 //!
 //! A failed write is ignored: a closed pipe is no reason to abandon an install half way.
+//! Text from files and from other programs passes through here, so control characters stop here.
 
 use std::fmt::Display;
 use std::io::Write;
 
 use clap::builder::styling::{AnsiColor, Style};
+use seedbed_source::{Diagnostic, Sources, printable};
 
 pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
 pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
 pub(crate) const ATTENTION: Style = AnsiColor::Yellow.on_default().bold();
 pub(crate) const QUIET: Style = Style::new().dimmed();
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Format {
     #[default]
     Text,
@@ -21,12 +23,17 @@ pub(crate) enum Format {
 
 /// One line of results. Colours are dropped unless a terminal wants them.
 pub(crate) fn result(line: impl Display) {
-    let _ = anstream::stdout().write_all(format!("{line}\n").as_bytes());
+    let _ = anstream::stdout().write_all(disarmed(&format!("{line}\n")).as_bytes());
 }
 
 /// One line of progress.
 pub(crate) fn note(line: impl Display) {
-    let _ = anstream::stderr().write_all(format!("{line}\n").as_bytes());
+    let _ = anstream::stderr().write_all(disarmed(&format!("{line}\n")).as_bytes());
+}
+
+/// A diagnostic beside its source lines. It has colours of its own, and is already printable.
+pub(crate) fn finding(sources: &Sources, diagnostic: &Diagnostic, mut stream: impl Write) {
+    let _ = stream.write_all((sources.to_text(diagnostic, true) + "\n\n").as_bytes());
 }
 
 pub(crate) fn json(value: &serde_json::Value) {
@@ -35,6 +42,17 @@ pub(crate) fn json(value: &serde_json::Value) {
 
 pub(crate) fn error(error: &anyhow::Error) {
     note(format_args!("{BAD}error{BAD:#}: {error:#}"));
+}
+
+/// Leaves no control sequence but those of our own four styles.
+fn disarmed(text: &str) -> String {
+    let text = printable(&text.replace("\r\n", "\n"));
+    if !text.contains('␛') {
+        return text;
+    }
+    let styles = [GOOD, BAD, ATTENTION, QUIET].map(|style| style.to_string());
+    let codes = styles.into_iter().chain([format!("{GOOD:#}")]);
+    codes.fold(text, |text, code| text.replace(&printable(&code), &code))
 }
 
 /// Rows with their columns lined up. The last column is not padded.

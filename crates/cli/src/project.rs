@@ -1,11 +1,12 @@
 //! Finds the lab folder, reads it and checks it.
 
+mod own_files;
+
 use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use seedbed_folder::{Exclusive, Folder, LAB_FILE};
-use seedbed_lint::Linter;
 use seedbed_model::Lab;
 use seedbed_source::{Diagnostic, MAX_FILE_BYTES, Sources};
 
@@ -39,9 +40,9 @@ impl Project {
         let Some(lab) = &self.lab else { return Ok(self) };
         let root = self.folder.root();
         self.diagnostics.extend(seedbed_check::check(lab, &|path| root.join(path).is_file()));
-        self.diagnostics.extend(lint_own_files(&self.folder, lab, &mut self.sources)?);
-        let rules: Vec<_> =
-            seedbed_check::rules().chain(seedbed_lint::rules()).map(|rule| rule.name).collect();
+        let is_sound = !self.has_errors();
+        self.diagnostics.extend(own_files::lint(&self.folder, lab, is_sound, &mut self.sources)?);
+        let rules: Vec<_> = diagnostics::rules().map(|rule| rule.name).collect();
         seedbed_check::allow(lab, &rules, &mut self.diagnostics);
         Ok(self)
     }
@@ -64,41 +65,13 @@ impl Project {
         match self.format {
             Format::Text => {
                 for error in self.diagnostics.iter().filter(|found| found.is_error()) {
-                    output::note(self.sources.to_text(error, true) + "\n");
+                    output::finding(&self.sources, error, anstream::stderr());
                 }
             }
-            format @ Format::Json => diagnostics::print(format, &self.sources, &self.diagnostics),
+            Format::Json => diagnostics::print_json(&self.sources, &self.diagnostics),
         }
         bail!("the lab has {tally}")
     }
-}
-
-fn lint_own_files(folder: &Folder, lab: &Lab, sources: &mut Sources) -> Result<Vec<Diagnostic>> {
-    let mut own = Vec::new();
-    for path in folder.files()? {
-        let is_yaml = Path::new(&path).extension().is_some_and(|end| end == "yaml" || end == "yml");
-        if is_yaml && path != LAB_FILE && !folder.holds_generated(&path)? {
-            own.push(path);
-        }
-    }
-    if own.is_empty() {
-        return Ok(Vec::new());
-    }
-    let mut lock = folder.read_lock()?;
-    lock.allocate(lab)?;
-    let version =
-        lab.harvester.as_ref().and_then(|harvester| harvester.version.to_string().parse().ok());
-    let mut linter = Linter::new(version);
-    let rendered = seedbed_render::render(lab, &lock);
-    for (path, text) in rendered.under(seedbed_render::harvester::FOLDER) {
-        if !own.iter().any(|edited| edited == path) {
-            linter.add_context(sources, path, text);
-        }
-    }
-    for path in &own {
-        linter.add(sources, path, &read_text(&folder.root().join(path))?);
-    }
-    Ok(linter.finish().diagnostics)
 }
 
 /// Reads a file of the user's, but no further than is needed to refuse it as too large.
@@ -113,8 +86,11 @@ pub(crate) fn read_text(path: &Path) -> Result<String> {
         path.display(),
         MAX_FILE_BYTES >> 20
     );
-    String::from_utf8(bytes)
-        .with_context(|| format!("{} is not UTF-8 text; save it as UTF-8", path.display()))
+    String::from_utf8(bytes).map_err(|error| {
+        let good = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = good.split(|byte| *byte == b'\n').count();
+        anyhow!("{} is not UTF-8 text, from line {line}; save it as UTF-8", path.display())
+    })
 }
 
 /// Takes the lab for a command that changes it. Whoever comes second is told who has it.

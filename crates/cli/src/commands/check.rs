@@ -12,7 +12,7 @@ use crate::{Global, diagnostics};
 pub(crate) fn run(global: &Global) -> Result<ExitCode> {
     let project = Project::read(global)?.check()?;
     project.folder.read_lock()?;
-    diagnostics::print(global.format, &project.sources, &project.diagnostics);
+    diagnostics::print(global, project.folder.root(), &project.sources, &project.diagnostics);
     if global.format == Format::Text {
         output::result(diagnostics::tally(&project.diagnostics));
     }

@@ -15,6 +15,8 @@ use crate::output::{self, Format};
 const GITIGNORE: &str =
     "# Credentials and logs of this workstation.\n/.seedbed/\n# Disk images to upload.\n/images/\n";
 
+const SCHEMA_FILE: &str = "lab.schema.json";
+
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// The example to start from
@@ -46,7 +48,15 @@ pub(crate) fn run(global: &Global, arguments: &Arguments) -> Result<ExitCode> {
         Template::Passthrough => include_str!("../../../../examples/passthrough/lab.yaml"),
     };
     let mut written = Vec::new();
-    for (name, text) in [(".gitignore", GITIGNORE.to_owned()), (LAB_FILE, commented(example))] {
+    let schema = seedbed_model::schema();
+    let lab =
+        format!("# yaml-language-server: $schema=./{SCHEMA_FILE}\n{}", commented(example, &schema));
+    let files = [
+        (".gitignore", GITIGNORE.to_owned()),
+        (SCHEMA_FILE, format!("{schema:#}\n")),
+        (LAB_FILE, lab),
+    ];
+    for (name, text) in files {
         if !root.join(name).exists() {
             write(&root.join(name), text.as_bytes(), Access::Shared)?;
             written.push(name);
@@ -54,7 +64,7 @@ pub(crate) fn run(global: &Global, arguments: &Arguments) -> Result<ExitCode> {
     }
     match global.format {
         Format::Json => {
-            output::json(&json!({ "folder": root.to_string_lossy(), "files": written }))
+            output::json(&json!({ "folder": root.to_string_lossy(), "files": written }));
         }
         Format::Text => output::result(format_args!(
             "Wrote {}. Put in your own addresses, MACs and disks, then run `seedbed check` there.",
@@ -64,13 +74,12 @@ pub(crate) fn run(global: &Global, arguments: &Arguments) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn commented(example: &str) -> String {
+fn commented(example: &str, schema: &Value) -> String {
     let mut sources = Sources::default();
     let documents = sources.load(LAB_FILE, example, &mut Vec::new()).unwrap_or_default();
-    let schema = seedbed_model::schema();
     let mut keys = Vec::new();
     for document in &documents {
-        described_keys(document, &schema, &mut keys);
+        described_keys(document, schema, &mut keys);
     }
     let mut said = HashSet::new();
     let lines: Vec<&str> = example.lines().collect();

@@ -1,5 +1,6 @@
 //! The `seedbed` program, run as a user runs it.
 
+mod checking;
 mod guards;
 mod offline;
 mod rehearsal;
