@@ -2,6 +2,7 @@
 
 #![expect(clippy::print_stderr, reason = "this program talks to a developer's terminal")]
 
+mod bench;
 mod debian;
 mod guest;
 mod lint;
@@ -13,13 +14,15 @@ use std::process::ExitCode;
 const USAGE: &str = "\
 usage: cargo xtask TASK
   test [ARGUMENTS]  install what the tests need, and run `cargo test` with any arguments
-  lint              run the linters of the languages other than Rust";
+  lint              run the linters of the languages other than Rust
+  bench             measure the speed targets with a release build";
 
 fn main() -> ExitCode {
     let mut arguments = std::env::args_os().skip(1);
     let result = match arguments.next().unwrap_or_default().to_str() {
         Some("test") => test::run(arguments),
         Some("lint") => lint::run(),
+        Some("bench") => bench::run(),
         _ => {
             eprintln!("{USAGE}");
             return ExitCode::from(2);
