@@ -15,6 +15,8 @@ const MAX_DEPTH: usize = 100;
 const MAX_VALUES: usize = 1_000_000;
 /// Long text counts as several values, so that aliases cannot multiply it either.
 const BYTES_PER_VALUE: usize = 64;
+/// An anchor costs several times the memory of a value, here and in the parser.
+const MAX_ANCHORS: usize = 50_000;
 /// The most lesser faults that are reported for one file.
 const MAX_FAULTS: usize = 500;
 
@@ -134,6 +136,9 @@ impl Builder {
         if self.values > MAX_VALUES {
             let what = format!("holds more than {MAX_VALUES} values once aliases are expanded");
             return Err(past_limit(span, &what));
+        }
+        if self.anchors.len() > MAX_ANCHORS {
+            return Err(past_limit(span, &format!("defines more than {MAX_ANCHORS} anchors")));
         }
         if self.open.len() + depth > MAX_DEPTH {
             return Err(too_deep(span));

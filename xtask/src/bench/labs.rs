@@ -22,7 +22,7 @@ pub(super) const PAST_LIMITS: [Refusal; 10] = [
     }),
     ("too many values on one line", TOO_MANY, || format!("[{}]", "0,".repeat(LARGEST / 2 - 1))),
     ("too many keys", TOO_MANY, || repeated(1_000_000, |key| format!("k{key}: 0\n"))),
-    ("too many anchors", TOO_MANY, || repeated(1_100_000, |key| format!("- &a{key} 0\n"))),
+    ("too many anchors", "50000 anchors", || repeated(1_100_000, |key| format!("- &a{key} 0\n"))),
 ];
 
 /// Forty levels, each `body` with `*` naming the level before.

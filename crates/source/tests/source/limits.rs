@@ -44,6 +44,11 @@ fn expansion_by_aliases_merge_keys_and_long_text() {
 }
 
 #[test]
+fn anchors() {
+    assert_refused(&"- &a 0\n".repeat(51_000), "more than 50000 anchors");
+}
+
+#[test]
 fn lesser_faults_stop_being_listed() {
     assert_eq!(load(&"a: 1\n".repeat(2000)).faults.len(), 500);
 }
