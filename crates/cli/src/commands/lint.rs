@@ -41,7 +41,7 @@ pub(crate) fn run(global: &Global, arguments: &Arguments) -> Result<ExitCode> {
         }
     }
     let report = linter.finish();
-    diagnostics::print(global.format, &sources, &report.diagnostics);
+    diagnostics::print(global, Path::new(""), &sources, &report.diagnostics);
     let mut summary = format!(
         "{} checked, {} passed over: {}",
         output::count(report.checked, "object"),

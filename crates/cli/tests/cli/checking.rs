@@ -127,6 +127,23 @@ fn unrelated_and_undecodable_files_stop_nothing() {
     lab.seedbed("plan").ok();
 }
 
+#[test]
+fn a_faulty_manifest_of_the_users_is_an_error_in_every_format() {
+    let lab = Lab::example("minimal");
+    lab.write("clusters/harvester/mine.yaml", BAD_MANIFEST);
+    lab.seedbed("render").exits(1).says("--> clusters/harvester/mine.yaml:4:1");
+    for command in ["check", "lint ./clusters"] {
+        let printed = |format| {
+            let mut seedbed = lab.seedbed_command(&format!("{command} --format {format}"));
+            run(seedbed.env_remove("GITHUB_WORKSPACE"), "").exits(1)
+        };
+        printed("github").says("::error file=clusters/harvester/mine.yaml,line=4,col=1,");
+        assert!(printed("sarif").json().to_string().contains(r#""clusters/harvester/mine.yaml""#));
+    }
+    lab.write("clusters/harvester/mine.yaml", "kind: [Setting\n");
+    lab.seedbed("check").exits(1).says("yaml-syntax");
+}
+
 const BAD_MANIFEST: &str = "\
 apiVersion: harvesterhci.io/v1beta1
 kind: Setting
