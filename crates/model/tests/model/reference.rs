@@ -1,6 +1,6 @@
 //! The reference labs resolve to what they say, and to the documented defaults.
 
-use seedbed_model::{DhcpMode, GuestOs, ImageSource, Power, Provider, Role, UplinkAddress};
+use seedbed_model::{DhcpMode, GuestOs, ImageSource, Power, Provider, Role, UplinkAddress, Vlan};
 
 use crate::{HOMELAB, MINIMAL, PASSTHROUGH, lab};
 
@@ -31,7 +31,7 @@ fn minimal() {
 #[test]
 fn homelab() {
     let lab = lab(HOMELAB);
-    let tags: Vec<_> = lab.networks.iter().map(|it| lab.tag(it).map(|tag| tag.id())).collect();
+    let tags: Vec<_> = lab.networks.iter().map(|it| lab.tag(it).map(Vlan::id)).collect();
     assert_eq!(tags, [Some(10), None, Some(30), Some(40), Some(50), Some(60)]);
     assert_eq!(lab.networks[0].ntp[0].as_str(), "10.10.10.1");
     assert_eq!(*lab.boot.dhcp, DhcpMode::Server);
