@@ -1,4 +1,4 @@
-//! A TenantCluster through its life.
+//! A `TenantCluster` through its life.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -20,7 +20,7 @@ pub(super) fn both_providers() -> Rendered {
 pub(super) fn tenant(rendered: &Rendered, name: &str) -> Result<Composed, Lack> {
     let file = rendered.documents(&format!("clusters/{name}/cluster.yaml"));
     let mut cluster = Composed::new(rendered, &file[0])?;
-    cluster.reconcile().unwrap();
+    cluster.reconcile().expect("it renders");
     Ok(cluster)
 }
 
@@ -43,7 +43,7 @@ fn kubeconfig(name: &str, certificate: &str) -> Value {
         "apiVersion": "v1",
         "kind": "Secret",
         "metadata": { "name": format!("{name}-kubeconfig"), "namespace": "tenants" },
-        "data": { "value": STANDARD.encode(serde_saphyr::to_string(&config).unwrap()) },
+        "data": { "value": STANDARD.encode(serde_saphyr::to_string(&config).expect("it is YAML")) },
     })
 }
 
@@ -51,13 +51,13 @@ fn ready(rendered: &Rendered) -> Result<Composed, Lack> {
     let mut cluster = tenant(rendered, "dev")?;
     cluster.world.push(kubeconfig("dev", "T0xE"));
     cluster.observe("cluster", true, json!({}));
-    cluster.reconcile().unwrap();
+    cluster.reconcile().expect("it renders");
     Ok(cluster)
 }
 
 fn registered(cluster: &Composed, key: &str) -> String {
-    let encoded = cluster.children["argocd"]["data"][key].as_str().unwrap();
-    String::from_utf8(STANDARD.decode(encoded).unwrap()).unwrap()
+    let encoded = cluster.children["argocd"]["data"][key].as_str().expect("it is text");
+    String::from_utf8(STANDARD.decode(encoded).expect("it is base64")).expect("it is text")
 }
 
 #[test]

@@ -50,7 +50,8 @@ impl Composed {
         });
         let input = &composition.expect("the kind is composed")["spec"]["pipeline"][0]["input"];
         let template = input["inline"]["template"].as_str().expect("it is text").to_owned();
-        let composite = server.judge(std::slice::from_ref(composite)).unwrap().remove(0);
+        let composite =
+            server.judge(std::slice::from_ref(composite)).expect("it is valid").remove(0);
         let children = BTreeMap::new();
         Ok(Self { engine, server, template, composite, children, world, ready: None })
     }

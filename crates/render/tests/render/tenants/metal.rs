@@ -29,7 +29,7 @@ fn with_seed() -> String {
 /// The same, once the first node is installed.
 fn with_first_node() -> Rendered {
     Rendered::with(&with_seed(), |_, lock| {
-        let mac = "02:00:00:00:01:01".parse().unwrap();
+        let mac = "02:00:00:00:01:01".parse().expect("it is a MAC");
         let install = Install { system: System::Talos, version: "1.12.6".to_owned(), mac };
         lock.installs.insert("an-earlier-name".to_owned(), install);
     })
@@ -38,7 +38,7 @@ fn with_first_node() -> Rendered {
 fn composed(rendered: &Rendered, file: &str) -> Result<Composed, Lack> {
     let mut composed =
         Composed::new(rendered, &rendered.documents(&format!("{FOLDER}/{file}.yaml"))[0])?;
-    composed.reconcile().unwrap();
+    composed.reconcile().expect("it renders");
     Ok(composed)
 }
 
@@ -54,11 +54,13 @@ fn arm(workflow: &mut Composed, key: &str) -> Result<(), String> {
 /// Tinkerbell runs a Template's data as a Go template too.
 fn actions(machine: &str) -> Result<Vec<Value>, Lack> {
     let mut workflow = composed(&Rendered::fresh(&with_seed()), &format!("workflows/{machine}"))?;
-    arm(&mut workflow, &format!("{machine}_{NONCE}")).unwrap();
+    arm(&mut workflow, &format!("{machine}_{NONCE}")).expect("it renders");
     workflow.judge();
-    let data = workflow.the("Template")["spec"]["data"].as_str().unwrap();
-    let template = documents(&Templates::new()?.run(data, &json!({ "Hardware": {} })).unwrap());
-    Ok(template[0]["tasks"][0]["actions"].as_array().unwrap().clone())
+    let data = workflow.the("Template")["spec"]["data"].as_str().expect("it is text");
+    let template = documents(
+        &Templates::new()?.run(data, &json!({ "Hardware": {} })).expect("it is a valid template"),
+    );
+    Ok(template[0]["tasks"][0]["actions"].as_array().expect("it is a list").clone())
 }
 
 #[test]
