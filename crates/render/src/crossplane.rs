@@ -2,12 +2,11 @@
 
 mod package;
 
-pub(crate) use package::{Composite, INFRASTRUCTURE, PLATFORM, Scope};
-use seedbed_model::{Chart, Lab};
+pub(crate) use package::{Composite, INFRASTRUCTURE, PLATFORM};
 use serde_json::{Value, json};
 
 use crate::manifest::Manifest;
-use crate::{Repository, argocd, charts};
+use crate::{Repository, argocd};
 
 pub(crate) const NAMESPACE: &str = "crossplane-system";
 pub(crate) const FOLDER: &str = "infrastructure/crossplane";
@@ -44,17 +43,7 @@ impl Extension {
     }
 }
 
-pub(crate) fn render(lab: &Lab, repository: &mut Repository) {
-    repository.add_yaml(
-        "infrastructure/charts/crossplane.yaml",
-        "Values of the Crossplane chart.",
-        // Only the namespaced kinds are used, and each kind that is active costs a controller.
-        [charts::values(
-            lab,
-            Chart::Crossplane,
-            json!({ "provider": { "defaultActivations": ["*.m.crossplane.io"] } }),
-        )],
-    );
+pub(crate) fn render(repository: &mut Repository) {
     repository.add_yaml(
         format!("{FOLDER}/look-ups.yaml"),
         "Lets Crossplane read the other kinds that the Compositions look up.",

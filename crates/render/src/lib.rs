@@ -32,7 +32,7 @@ pub fn render(lab: &Lab, lock: &Lock) -> Repository {
         charts::render(lab, &mut repository);
         argocd::render(lab, &mut repository);
         if uses_crossplane(lab) {
-            crossplane::render(lab, &mut repository);
+            crossplane::render(&mut repository);
             services::render(lab, lock, platform, &mut repository);
             tenants::render(lab, lock, platform, &mut repository);
         }

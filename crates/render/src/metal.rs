@@ -9,7 +9,7 @@ use seedbed_model::{
 use serde_json::{Value, json};
 
 use self::server::{Download, Server};
-use crate::crossplane::{CHILDREN, Composite, INFRASTRUCTURE, Scope};
+use crate::crossplane::{CHILDREN, Composite, INFRASTRUCTURE};
 use crate::manifest::Manifest;
 use crate::services::{self, PodSecurity};
 use crate::talos::Schematic;
@@ -23,7 +23,6 @@ const HOOK: &str =
 const HARDWARE: Composite = Composite {
     kind: "Hardware",
     plural: "hardware",
-    scope: Scope::Cluster,
     schema: include_str!("metal/hardware.schema.yaml"),
     columns: &[("MAC", ".spec.mac"), ("Disk", ".spec.disk.path")],
     templates: &[CHILDREN, include_str!("metal/hardware.tmpl")],
@@ -32,7 +31,6 @@ const HARDWARE: Composite = Composite {
 const WORKFLOW: Composite = Composite {
     kind: "Workflow",
     plural: "workflows",
-    scope: Scope::Cluster,
     schema: include_str!("metal/workflow.schema.yaml"),
     columns: &[("State", ".status.state")],
     templates: &[CHILDREN, include_str!("metal/workflow.tmpl")],

@@ -6,9 +6,10 @@ mod cluster_api;
 use seedbed_model::{Item, Lab, Lock, NodePool, Platform, Tenant};
 use serde_json::{Value, json};
 
-use crate::crossplane::{CHILDREN, Composite, INFRASTRUCTURE, Scope};
+use crate::crossplane::{CHILDREN, Composite, INFRASTRUCTURE};
 use crate::manifest::Manifest;
 use crate::provided::Secret;
+use crate::talos::Image;
 use crate::{Repository, harvester};
 
 /// Where every tenant's Cluster API objects and credentials are kept on the platform.
@@ -17,8 +18,6 @@ const NAMESPACE: &str = "tenants";
 const TENANT_CLUSTER: Composite = Composite {
     kind: "TenantCluster",
     plural: "tenantclusters",
-    // Its name is also its name in Argo CD, and it writes there.
-    scope: Scope::Cluster,
     schema: include_str!("tenants/schema.yaml"),
     columns: &[
         ("Address", ".status.vip"),
@@ -42,8 +41,14 @@ pub(crate) fn render(lab: &Lab, lock: &Lock, platform: &Platform, repository: &m
     }
     cluster_api::render(lab, lock, platform, repository);
     for tenant in &lab.tenants {
+        let path = format!("clusters/{}/cluster.yaml", tenant.name);
+        // A release that Harvester has no image of yet would only be refused.
+        if let Err(awaits) = Image::tenant(platform, tenant).class(lock) {
+            repository.defer(path, awaits);
+            continue;
+        }
         repository.add_yaml(
-            format!("clusters/{}/cluster.yaml", tenant.name),
+            path,
             "A tenant cluster. Changing a size or a release replaces its nodes one at a time.\n\
              Removing this file deletes nothing.",
             [tenant_cluster(lock, platform, tenant)],

@@ -35,7 +35,6 @@ pub(crate) const PLATFORM: Package = Package {
 pub(crate) struct Composite<'a> {
     pub kind: &'static str,
     pub plural: &'static str,
-    pub scope: Scope,
     /// The resource's `openAPIV3Schema`, as YAML.
     pub schema: &'static str,
     /// Extra columns for `kubectl get`: a heading and a JSON path.
@@ -43,13 +42,6 @@ pub(crate) struct Composite<'a> {
     /// Go templates, joined in order. A child that they do not mark as ready or unready is ready
     /// when its `Ready` condition is true.
     pub templates: &'a [&'a str],
-}
-
-/// A namespaced resource can have children only in its own namespace.
-#[derive(Clone, Copy, serde::Serialize)]
-pub(crate) enum Scope {
-    Cluster,
-    Namespaced,
 }
 
 impl Package {
@@ -107,7 +99,8 @@ impl Package {
             .spec(json!({
                 "group": self.group,
                 "names": { "kind": composite.kind, "plural": composite.plural },
-                "scope": composite.scope,
+                // Each kind acts as an administrator of some cluster, and writes in several namespaces.
+                "scope": "Cluster",
                 "defaultCompositionRef": { "name": name },
                 "versions": [{
                     "name": VERSION,

@@ -2,7 +2,7 @@
 
 use seedbed_model::Chart;
 
-use crate::crossplane::{Composite, PLATFORM, Scope};
+use crate::crossplane::{Composite, PLATFORM};
 use crate::{Repository, charts};
 
 /// The charts that a `CoreServices` may install.
@@ -25,9 +25,7 @@ pub(super) fn render(repository: &mut Repository) {
     let mut add = |kind, plural, schema, parts: &[&str]| {
         let templates = &[parts, &["\n", include_str!("templates/compose.tmpl")]].concat();
         let columns = &[("WAITING FOR", ".status.waitingFor")];
-        // Each of them acts as an administrator of some cluster, so none belongs in a namespace.
-        let scope = Scope::Cluster;
-        PLATFORM.add(&Composite { kind, plural, scope, schema, columns, templates }, repository);
+        PLATFORM.add(&Composite { kind, plural, schema, columns, templates }, repository);
     };
     add(
         "Application",

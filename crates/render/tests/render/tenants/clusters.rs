@@ -270,10 +270,8 @@ fn names_that_look_like_other_things_stay_text() {
 }
 
 #[test]
-fn every_chart_value_exists_upstream() {
+fn every_value_of_a_tenants_cilium_exists_upstream() {
     let (charts, rendered) = (need!(Charts::new()), Rendered::built(&example("homelab")));
-    let crossplane = &rendered.documents("infrastructure/charts/crossplane.yaml")[0];
-    assert_eq!(charts.faults("crossplane", crossplane, &[]), [""; 0]);
     let cluster = need!(tenant(&rendered, "dev"));
     let cilium = &cluster.children["cilium"]["spec"]["forProvider"]["values"];
     assert_eq!(cilium["kubeProxyReplacement"], true);

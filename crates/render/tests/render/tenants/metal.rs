@@ -169,7 +169,7 @@ fn the_first_action_refuses_an_installed_machine_and_a_wrong_disk() {
         let outcome = run(shell.env("DISK", disk).env("BYTES", "1000000000000"), "");
         match refusal {
             Some(cause) => {
-                assert!(outcome.as_ref().is_err_and(|said| said.contains(cause)), "{outcome:?}")
+                assert!(outcome.as_ref().is_err_and(|said| said.contains(cause)), "{outcome:?}");
             }
             None => _ = outcome.unwrap(),
         }

@@ -112,7 +112,7 @@ fn each_node_of_the_harvester_provider_is_handed_its_config_once() {
     };
     assert!(jobs_after(|_| {}).is_empty(), "the VM has no address yet");
     let jobs = jobs_after(|world| {
-        world.last_mut().unwrap()["status"]["allocatedIPAddress"] = "10.10.40.66".into()
+        world.last_mut().unwrap()["status"]["allocatedIPAddress"] = "10.10.40.66".into();
     });
     let pod = &jobs[0]["spec"]["template"]["spec"];
     assert_eq!(pod["containers"][0]["args"][3], "10.10.40.66");
