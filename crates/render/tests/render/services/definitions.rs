@@ -71,3 +71,21 @@ fn bad_input_is_refused_with_its_cause() {
         assert!(refusal.to_lowercase().contains(&cause.to_lowercase()), "{path}: {refusal}");
     }
 }
+
+#[test]
+fn a_change_that_would_strand_data_is_refused() {
+    let server = need!(Crossplane::new()).server;
+    let mut stored = database();
+    stored["metadata"]["name"] = "stored".into();
+    server.store(std::slice::from_ref(&stored));
+    let changed = |key: &str, value: &str| {
+        let mut changed = stored.clone();
+        changed["spec"][key] = value.into();
+        server.judge(&[changed])
+    };
+    assert!(changed("size", "1Ti").is_ok());
+    assert!(changed("size", "900Mi").unwrap_err().contains("a volume cannot shrink"));
+    for key in ["cluster", "namespace", "name"] {
+        assert!(changed(key, "other").unwrap_err().contains("cannot be changed"), "{key}");
+    }
+}

@@ -42,13 +42,13 @@ fn the_gateway_has_a_route_and_a_certificate_for_each_name() {
     let grafana = only(&lab, "clusters/platform/apps/observability/route.yaml");
     let objects = children.values().filter_map(manifest).chain([&grafana]);
     let routes = objects.filter(|object| object["kind"] == "HTTPRoute");
-    let routed: BTreeSet<_> = routes.map(|route| text(&route["spec"]["hostnames"][0])).collect();
+    let hosts: BTreeSet<_> = routes.map(|route| text(&route["spec"]["hostnames"][0])).collect();
 
     let core = crossplane.children(&only(&lab, CORE));
     let certificate = manifest(&core["gateway-certificate"]).expect("it is an Object");
     let certified = certificate["spec"]["dnsNames"].as_array().expect("it has names");
-    assert_eq!(routed, certified.iter().skip(1).map(text).collect());
-    assert_eq!(routed.len(), 4);
+    assert_eq!(hosts, certified.iter().skip(1).map(text).collect());
+    assert_eq!(hosts.len(), 4);
     // Whatever the API server would add, Argo CD would show as drift.
     assert_eq!(crossplane.admit(&grafana)["spec"], grafana["spec"]);
 }
@@ -69,7 +69,7 @@ fn the_gateway_takes_the_first_address_and_services_the_rest() {
 }
 
 #[test]
-fn a_tenants_services_wait_for_its_cluster() {
+fn a_tenants_services_are_rendered_together_with_its_cluster() {
     for lab in [Rendered::fresh(&example("homelab")), homelab()] {
         let has = |file| lab.repository.files.contains_key(&format!("clusters/dev/{file}.yaml"));
         assert_eq!(has("core"), has("cluster"));
