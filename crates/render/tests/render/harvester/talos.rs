@@ -41,7 +41,7 @@ impl Talosctl {
         for (index, patch) in patches.iter().enumerate() {
             let path = folder.path().join(index.to_string());
             std::fs::write(&path, rendered.text(patch)).expect("the patch is written");
-            generate.arg(format!("--config-patch=@{}", path.display()));
+            generate.arg(format!("--config-patch-{role}=@{}", path.display()));
         }
         let config = run(&mut generate, &self.secrets)?;
         let mode =
