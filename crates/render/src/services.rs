@@ -9,9 +9,10 @@ use serde_json::{Map, Value, json};
 use crate::argocd::PLATFORM;
 use crate::manifest::Manifest;
 use crate::provided::Secret;
+use crate::talos::Image;
 use crate::{Repository, charts, crossplane, entrance};
 
-pub(crate) fn render(lab: &Lab, _lock: &Lock, platform: &Platform, repository: &mut Repository) {
+pub(crate) fn render(lab: &Lab, lock: &Lock, platform: &Platform, repository: &mut Repository) {
     package::render(repository);
     repository.add_yaml(
         "clusters/platform/core.yaml",
@@ -30,10 +31,16 @@ pub(crate) fn render(lab: &Lab, _lock: &Lock, platform: &Platform, repository: &
     }
     for tenant in &lab.tenants {
         let (name, mesh) = (tenant.name.as_str(), *tenant.mesh);
+        let path = format!("clusters/{name}/core.yaml");
+        // It waits with its cluster, or Argo CD would wait on it in a commit that makes no cluster.
+        if let Err(awaits) = Image::tenant(platform, tenant).class(lock) {
+            repository.defer(path, awaits);
+            continue;
+        }
         let spec = json!({ "cluster": name, "mesh": mesh.then_some(true) });
         let core = resource("CoreServices", name, 1, spec);
         repository.add_yaml(
-            format!("clusters/{name}/core.yaml"),
+            path,
             "What this cluster's apps stand on: storage, cert-manager and CloudNativePG.",
             [with_overrides(lab, &core, &package::CORE_CHARTS)],
         );
