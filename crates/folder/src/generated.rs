@@ -11,6 +11,8 @@ use walkdir::WalkDir;
 use crate::stamp::{Origin, origin, stamped};
 use crate::{Access, Folder, read_if_present, write};
 
+const WRITERS: usize = 16;
+
 /// One difference between a render and the folder.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Change {
@@ -78,17 +80,34 @@ impl Folder {
         let changes = self.compare(repository)?;
         let conflicts: Vec<_> = changes.iter().filter_map(Change::conflict).collect();
         ensure!(conflicts.is_empty(), "nothing was rendered: {}", conflicts.join("\n"));
-        for Change { path, .. } in &changes {
+        let (removed, written): (Vec<_>, Vec<_>) =
+            changes.iter().partition(|change| change.kind == ChangeKind::Remove);
+        // Each write waits for the disk twice, and the disk serves many such waits at once.
+        std::thread::scope(|scope| {
+            let shares = written.chunks(written.len().div_ceil(WRITERS).max(1));
+            let writers: Vec<_> =
+                shares.map(|share| scope.spawn(|| self.write_all(repository, share))).collect();
+            writers
+                .into_iter()
+                .try_for_each(|writer| writer.join().expect("writing does not panic"))
+        })?;
+        for Change { path, .. } in removed {
             let full = self.root.join(path);
-            if let Some(file) = repository.files.get(path) {
-                write(&full, stamped(path, file).as_bytes(), Access::Shared)?;
-            } else {
-                fs::remove_file(&full).with_context(|| format!("cannot remove {path}"))?;
-                // Stops at the first folder that still holds something.
-                let _ = full.ancestors().skip(1).try_for_each(fs::remove_dir);
-            }
+            fs::remove_file(&full).with_context(|| format!("cannot remove {path}"))?;
+            // Stops at the first folder that still holds something.
+            let _ = full.ancestors().skip(1).try_for_each(fs::remove_dir);
         }
         Ok(changes)
+    }
+
+    fn write_all(&self, repository: &Repository, changes: &[&Change]) -> Result<()> {
+        changes.iter().try_for_each(|Change { path, .. }| {
+            write(
+                &self.root.join(path),
+                stamped(path, &repository.files[path]).as_bytes(),
+                Access::Shared,
+            )
+        })
     }
 
     /// The path of every file, in order, leaving out hidden ones and other labs' folders.
