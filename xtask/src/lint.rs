@@ -6,11 +6,14 @@ use crate::debian;
 use crate::shell::{self, output, repository};
 
 /// Each linter, its arguments, and the files that it is given.
-const LINTERS: [(&str, &[&str], &[&str]); 1] =
-    [("shellcheck", &["--external-sources", "--source-path=SCRIPTDIR"], &["*.sh", ".ci/run"])];
+const LINTERS: [(&str, &[&str], &[&str]); 2] = [
+    ("shellcheck", &["--external-sources", "--source-path=SCRIPTDIR"], &["*.sh", ".ci/run"]),
+    // Argo CD runs each health check on Lua 5.1, with the object in `obj`.
+    ("luacheck", &["--quiet", "--std=lua51", "--read-globals", "obj", "--"], &["*.lua"]),
+];
 
 pub(crate) fn run() -> Result<(), String> {
-    debian::install(&["shellcheck"])?;
+    debian::install(&["lua-check", "shellcheck"])?;
     for (linter, arguments, patterns) in LINTERS {
         let files =
             output(Command::new("git").arg("ls-files").args(patterns).current_dir(repository()))?;

@@ -17,6 +17,8 @@ const PACKAGES: &[&str] = &[
     "lua5.1",
     "openssl",
     "ovmf",
+    "python3-jsonschema",
+    "python3-yaml",
     "qemu-system-x86",
     "util-linux",
 ];

@@ -53,7 +53,7 @@ pub(crate) fn run(global: &Global, arguments: &Arguments) -> Result<ExitCode> {
                     json!({ "time": jiff::Timestamp::now(), "machine": machine, "message": event.to_string() }),
                 ),
                 Format::Text => {
-                    output::note(format_args!("{} {event}", jiff::Zoned::now().strftime("%T")))
+                    output::note(format_args!("{} {event}", jiff::Zoned::now().strftime("%T")));
                 }
             }
         }

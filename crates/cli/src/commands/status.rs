@@ -49,7 +49,7 @@ fn print(format: Format, watching: bool, healthy: bool, checks: &[Check]) {
         (Format::Json, true) => return output::result(report),
         (Format::Text, false) => {}
         (Format::Text, true) => {
-            output::result(format_args!("\n{}", jiff::Zoned::now().strftime("%T")))
+            output::result(format_args!("\n{}", jiff::Zoned::now().strftime("%T")));
         }
     }
     let rows = checks.iter().map(|Check { id, ok, detail }| {

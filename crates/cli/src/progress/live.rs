@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use seedbed_engine::Happening;
+use seedbed_source::printable;
 
 use super::lines;
 use crate::output;
@@ -36,10 +37,8 @@ impl Live {
                     if seen.is_none() {
                         line.reset_elapsed();
                     }
-                    line.set_message(
-                        format!("waiting {}", lines::waiting(awaits, seen.as_deref()))
-                            .replace('\n', " "),
-                    );
+                    let words = printable(&lines::waiting(awaits, seen.as_deref()));
+                    line.set_message(format!("waiting {}", words.replace('\n', " ")));
                 }
             }
             Happening::Finished { step, .. } | Happening::Failed { step, .. } => {
