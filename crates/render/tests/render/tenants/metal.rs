@@ -30,7 +30,8 @@ fn with_seed() -> String {
 fn with_first_node() -> Rendered {
     Rendered::with(&with_seed(), |_, lock| {
         let mac = "02:00:00:00:01:01".parse().expect("it is a MAC");
-        let install = Install { system: System::Talos, version: "1.12.6".to_owned(), mac };
+        let install =
+            Install { system: System::Talos, version: "1.12.6".to_owned(), mac, disk: None };
         lock.installs.insert("an-earlier-name".to_owned(), install);
     })
 }
