@@ -6,6 +6,7 @@
 //! Help that starts ``use `X` `` promises that `X` in place of the marked text mends the fault, and
 //! ``set `key: X` `` promises the same of that key beside it. The tests hold help to both.
 
+mod access;
 mod addresses;
 mod bgp;
 mod capacity;
@@ -18,12 +19,15 @@ mod machines;
 mod name_clashes;
 mod names;
 mod networks;
+mod passed_on;
 mod pools;
 pub(crate) mod reader;
 mod router;
+mod servers;
 mod settings;
 mod storage;
 mod survival;
+mod tenant_nodes;
 mod uplinks;
 mod versions;
 mod vlans;
@@ -43,16 +47,20 @@ const TOPICS: &[&[Check]] = &[
     name_clashes::CHECKS,
     settings::CHECKS,
     clusters::CHECKS,
+    passed_on::CHECKS,
     versions::CHECKS,
     networks::CHECKS,
     cluster_ranges::CHECKS,
     addresses::CHECKS,
+    servers::CHECKS,
     storage::NETWORK_CHECKS,
     pools::CHECKS,
+    tenant_nodes::CHECKS,
     machines::CHECKS,
     uplinks::CHECKS,
     vlans::CHECKS,
     router::CHECKS,
+    access::CHECKS,
     bgp::CHECKS,
     disks::CHECKS,
     images::CHECKS,

@@ -10,7 +10,7 @@ use std::collections::{HashMap, HashSet};
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 
-use seedbed_model::{AddressRange, DhcpMode, Item, Lab, Network, Vm};
+use seedbed_model::{AddressRange, DhcpMode, Item, Lab, Network, NodeVm, Vm, VmInstall};
 
 pub(crate) use claims::{Claims, Holder, Host, Pool, PoolKind, controller, leases};
 pub(crate) use links::Links;
@@ -113,15 +113,25 @@ impl<'a> Survey<'a> {
     }
 }
 
-/// Tenants that name no VIP get one, and machines that do not live on the boot network get an
-/// address to boot at.
+/// The platform's VMs that Tinkerbell installs.
+pub(crate) fn netbooted(lab: &Lab) -> impl Iterator<Item = &NodeVm> {
+    let nodes = lab.platform.iter().flat_map(|platform| &platform.nodes);
+    let vms = nodes.filter_map(|node| Some(&node.host.vm()?.value));
+    vms.filter(|vm| *vm.install == VmInstall::Netboot)
+}
+
+/// Tenants that name no VIP get one, and machines and VMs that boot from the boot network and live
+/// elsewhere get an address to boot at.
 fn to_allocate(lab: &Lab) -> HashMap<&str, u64> {
     let mut counts = HashMap::new();
     if *lab.boot.dhcp == DhcpMode::Server || lab.router.is_some() {
         let nodes = lab.physical_nodes();
         let settled = nodes.iter().filter(|node| lab.boot.network.is(node.network));
         let settled: HashSet<_> = settled.map(|node| node.machine.name.as_str()).collect();
-        counts.insert(lab.boot.network.name.as_str(), (lab.machines.len() - settled.len()) as u64);
+        let at_home = lab.platform.iter().any(|platform| lab.boot.network.is(&platform.network));
+        let vms = if at_home { 0 } else { netbooted(lab).count() };
+        let visitors = lab.machines.len() - settled.len() + vms;
+        counts.insert(lab.boot.network.name.as_str(), visitors as u64);
     }
     for tenant in lab.tenants.iter().filter(|tenant| tenant.vip.is_none()) {
         *counts.entry(tenant.network.name.as_str()).or_default() += 1;

@@ -15,7 +15,7 @@ pub(super) const CHECKS: &[Check] = &[
 const INVALID_ASN: Rule = Rule {
     name: "invalid-asn",
     severity: Error,
-    explanation: "A BGP number is reserved, or the router lacks the one that the load balancer needs.
+    explanation: "A BGP number is reserved, or the router lacks the one that the load balancer expects.
 
 No session would come up, and no service would be reached. 0, 23456, 65535 and 4294967295 are reserved.",
     bad: "router: { machine: gateway, uplink: { nic: eth0 }, trunk: eth1, asn: 0 }",
@@ -37,16 +37,28 @@ fn numbers(Survey { lab, .. }: &Survey, found: &mut Findings) {
     let balancer = lab.platform.as_ref().and_then(|platform| platform.load_balancer.as_ref());
     let cluster = balancer.map(|balancer| balancer.asn);
     let router = lab.router.as_ref().and_then(|router| router.asn);
+    let peer = balancer.and_then(|balancer| balancer.peer_asn);
     let beside = |other: Option<At<u32>>, usual: u32| match other {
         Some(other) if *other == usual => usual + 2,
         _ => usual,
     };
     let (for_router, for_cluster) = (beside(cluster, 65000), beside(router, 65001));
-    for (asn, private) in [(router, for_router), (cluster, for_cluster)] {
+    if let Some((peer, router)) = peer.zip(router).filter(|(peer, router)| **peer != **router) {
+        found.add(
+            INVALID_ASN
+                .at(peer.span, format!("the router's BGP number is {router}, not {peer}"))
+                .related(router.span, "the router's")
+                .note("no session would come up")
+                .help("remove `peerAsn`, which is for a router of your own"),
+        );
+    }
+    // A router of the user's own may well have a public number, and that is not theirs to change.
+    let peer_fault = peer.filter(|peer| is_reserved(**peer) && router.is_none());
+    for (asn, private) in [(router, for_router), (cluster, for_cluster), (peer_fault, for_router)] {
         let Some(asn) = asn else { continue };
         let finding = match *asn {
             64_512..=65_534 | 4_200_000_000..=4_294_967_294 => continue,
-            0 | 23_456 | 65_535 | u32::MAX => INVALID_ASN
+            number if is_reserved(number) => INVALID_ASN
                 .at(asn.span, format!("the BGP number {asn} is reserved"))
                 .note("no session would come up"),
             _ => UNUSUAL_ASN
@@ -62,7 +74,7 @@ fn numbers(Survey { lab, .. }: &Survey, found: &mut Findings) {
                 .at(section.span, "the router has no BGP number")
                 .related(cluster.span, "the load balancer peers with it")
                 .note("nothing would learn the load balancer's addresses")
-                .help(format!("set `asn: {for_router}`")),
+                .help(format!("set `asn: {}`", peer.map_or(for_router, |peer| *peer))),
         ),
         Some(router) if *router == *cluster => found.add(
             UNUSUAL_ASN
@@ -78,6 +90,10 @@ fn numbers(Survey { lab, .. }: &Survey, found: &mut Findings) {
         ),
         Some(_) => {}
     }
+}
+
+fn is_reserved(asn: u32) -> bool {
+    matches!(asn, 0 | 23_456 | 65_535 | u32::MAX)
 }
 
 const LOAD_BALANCER_ON_LINK: Rule = Rule {

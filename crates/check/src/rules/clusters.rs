@@ -1,11 +1,11 @@
 //! Clusters and services that lack something that they are built from.
 
-use seedbed_model::{Lab, Platform, Role, Service, Span, VmInstall};
+use seedbed_model::{Lab, Role, Service, Span};
 use seedbed_source::Rule;
 use seedbed_source::Severity::{Error, Warning};
 
 use super::{Check, Findings, repeats};
-use crate::survey::Survey;
+use crate::survey::{Survey, netbooted};
 
 pub(super) const CHECKS: &[Check] = &[
     Check { rules: &[MISSING_SECTION], find: sections },
@@ -149,7 +149,7 @@ fn tenant_members(Survey { lab, .. }: &Survey, found: &mut Findings) {
     }
 }
 
-const MISSING_SERVICE: Rule = Rule {
+pub(super) const MISSING_SERVICE: Rule = Rule {
     name: "missing-service",
     severity: Error,
     explanation: "Something is booted by Tinkerbell, which the platform does not run.
@@ -158,6 +158,7 @@ That is so for a platform VM with `install: netboot`, and for Harvester's nodes 
     bad: "boot:
   seed: { address: 10.0.0.9 }",
     good: "boot:
+  dhcp: proxy
   seed: { address: 10.0.0.9 }
 platform:
   services: [tinkerbell]",
@@ -195,7 +196,7 @@ It is installed once. Another service was probably meant.",
 fn services(Survey { lab, .. }: &Survey, found: &mut Findings) {
     let Some(platform) = &lab.platform else { return };
     let listed = |wanted| platform.services.iter().find(|service| ***service == wanted);
-    if let Some((span, message)) = booted_by_tinkerbell(lab, platform)
+    if let Some((span, message)) = booted_by_tinkerbell(lab)
         && listed(Service::Tinkerbell).is_none()
     {
         let finding = MISSING_SERVICE.at(span, message).note("nothing would answer when it boots");
@@ -219,9 +220,8 @@ fn services(Survey { lab, .. }: &Survey, found: &mut Findings) {
     }
 }
 
-fn booted_by_tinkerbell(lab: &Lab, platform: &Platform) -> Option<(Span, &'static str)> {
-    let installs = platform.nodes.iter().filter_map(|node| Some(node.host.vm()?.install));
-    let vm = installs.into_iter().find(|install| **install == VmInstall::Netboot);
+fn booted_by_tinkerbell(lab: &Lab) -> Option<(Span, &'static str)> {
+    let vm = netbooted(lab).next().map(|vm| vm.install);
     let seed = lab.boot.seed.as_ref().filter(|_| lab.harvester.is_some());
     let vm =
         vm.map(|at| (at.span, "this VM boots from Tinkerbell, which the platform does not run"));

@@ -161,7 +161,8 @@ fn roles(Survey { lab, .. }: &Survey, found: &mut Findings) {
                 .help(help),
         );
     }
-    if found.has(&NO_PHYSICAL_NODE) {
+    // A lab that installs nothing lists its machines for the boot server alone.
+    if roles.is_empty() || found.has(&NO_PHYSICAL_NODE) {
         return;
     }
     for machine in idle {
@@ -293,7 +294,8 @@ const BELOW_TALOS_MINIMUM: Rule = Rule {
     explanation: "A Talos node has less than the least that Talos names.
 
 That is 1848Mi of memory for a control-plane node, 1Gi for a worker, and a disk of 6Gi. Talos only logs
-a warning, and the node then runs out of memory or of room for its images.",
+a warning, and the node then runs out of memory or of room for its images. The platform refuses a
+tenant whose disks are under 10GB.",
     bad: "tenants:
   dev:
     controlPlane: { memory: 1Gi }",
@@ -303,6 +305,17 @@ a warning, and the node then runs out of memory or of room for its images.",
 };
 
 fn talos_minimums(Survey { lab, .. }: &Survey, found: &mut Findings) {
+    for tenant in &lab.tenants {
+        let disks = std::iter::once(&tenant.control_plane).chain(&tenant.workers).map(|it| it.disk);
+        for disk in disks.filter(|disk| disk.bytes() < 10_000_000_000) {
+            found.add(
+                BELOW_TALOS_MINIMUM
+                    .at(disk.span, format!("`{}` has disks of {disk}, and needs 10GB", tenant.name))
+                    .note("the platform would refuse the cluster")
+                    .help("use `20Gi` or more"),
+            );
+        }
+    }
     let mut judge = |what: &str, control_plane: bool, memory: At<Size>, disk: At<Size>| {
         let least_memory = Size::from_bytes(if control_plane { 1848 << 20 } else { 1 << 30 });
         let sizes =

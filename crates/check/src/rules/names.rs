@@ -1,8 +1,8 @@
-//! Names that Kubernetes, Harvester, Linux or VyOS would refuse.
+//! Names that Kubernetes, Harvester or Linux would refuse.
 
 use std::collections::HashSet;
 
-use seedbed_model::{At, Lab, Name, Named};
+use seedbed_model::{At, GuestOs, Lab, Name, Named};
 use seedbed_source::{Rule, Severity::Error};
 
 use super::{Check, Findings};
@@ -117,8 +117,8 @@ const INVALID_NIC_NAME: Rule = Rule {
     severity: Error,
     explanation: "A NIC has a name that its machine cannot use.
 
-A Linux interface name has 15 characters at most, and on the router's trunk that includes the VLAN
-id after a dot. VyOS also takes only names such as `eth0`, `lan0`, `eno1` and `enp2s0`.",
+A Linux interface name has 15 characters at most. The router's NICs may have any name, since they are
+found by their MACs and renamed.",
     bad: "machines:
   hv-1:
     nics:
@@ -132,7 +132,9 @@ id after a dot. VyOS also takes only names such as `eth0`, `lan0`, `eno1` and `e
 fn invalid_nic_names(survey: &Survey, found: &mut Findings) {
     const LONGEST: usize = 15;
     let lab = survey.lab;
-    for nic in lab.machines.iter().flat_map(|machine| &machine.nics) {
+    let is_router = |machine| lab.router.as_ref().is_some_and(|router| router.machine.is(machine));
+    let machines = lab.machines.iter().filter(|machine| !is_router(machine));
+    for nic in machines.flat_map(|machine| &machine.nics) {
         if nic.name.as_str().len() > LONGEST {
             let message =
                 format!("the NIC name `{}` is longer than {LONGEST} characters", nic.name);
@@ -142,29 +144,6 @@ fn invalid_nic_names(survey: &Survey, found: &mut Findings) {
             );
         }
     }
-    let Some(router) = &lab.router else { return };
-    let help = "number the router's NICs `eth0`, `eth1` and so on; VyOS finds them by their MACs";
-    for nic in router.machine.nics.iter().filter(|nic| !is_vyos_name(nic.name.as_str())) {
-        let message = format!("VyOS cannot call a NIC `{}`", nic.name);
-        let finding = INVALID_NIC_NAME.at(nic.name.span, message);
-        found.add(finding.note("the router's configuration would not load").help(help));
-    }
-    let trunk = &router.trunk.name;
-    let highest = lab.networks.iter().filter_map(|network| lab.tag(network)).max();
-    if let Some(name) = highest.map(|tag| format!("{trunk}.{tag}")).filter(|n| n.len() > LONGEST) {
-        let message =
-            format!("the router's interface `{name}` is longer than {LONGEST} characters");
-        let finding = INVALID_NIC_NAME.at(trunk.span, message);
-        found.add(finding.note("Linux could not make the trunk's VLAN interfaces").help(help));
-    }
-}
-
-fn is_vyos_name(name: &str) -> bool {
-    match name.split_at_checked(3) {
-        Some((_, "")) | None => false,
-        Some(("eth" | "lan", number)) => number.bytes().all(|digit| digit.is_ascii_digit()),
-        Some((prefix, _)) => matches!(prefix, "eno" | "ens" | "enp" | "enx"),
-    }
 }
 
 const RESERVED_NAME: Rule = Rule {
@@ -173,7 +152,8 @@ const RESERVED_NAME: Rule = Rule {
     explanation: "A name already belongs to something that the lab comes with.
 
 Tenants share their names with the platform and Harvester, in `clusters/` and in Argo CD. Harvester
-makes storage classes of its own, and a VM's cloud-init data is one of its disks.",
+makes storage classes of its own, and Seedbed makes Talos images, the node `seed`, and a disk for a VM's
+cloud-init data or Windows drivers.",
     bad: "harvester:
   storageClasses:
     longhorn: { replicas: 2 }",
@@ -195,13 +175,17 @@ fn reserved_names(Survey { lab, .. }: &Survey, found: &mut Findings) {
 
 fn reserved(lab: &Lab) -> impl Iterator<Item = (&'static str, &At<Name>, &'static str)> {
     let mut kinds = vec![("tenant", names(&lab.tenants)), ("host", names(&lab.machines))];
-    kinds.extend(lab.platform.iter().map(|platform| ("host", names(&platform.nodes))));
+    kinds.extend(lab.platform.iter().map(|platform| ("node", names(&platform.nodes))));
     if let Some(harvester) = &lab.harvester {
         kinds.push(("storage class", names(&harvester.storage_classes)));
-        kinds.extend(harvester.vms.iter().map(|vm| ("disk", names(&vm.disks))));
+        kinds.push(("disk image", names(&harvester.images)));
+        kinds.extend(harvester.vms.iter().map(|vm| match *vm.os {
+            GuestOs::Linux => ("disk", names(&vm.disks)),
+            GuestOs::Windows => ("Windows disk", names(&vm.disks)),
+        }));
     }
     let all = kinds.into_iter().flat_map(|(noun, names)| names.into_iter().map(move |n| (noun, n)));
-    all.filter_map(|(noun, name)| {
+    all.filter_map(move |(noun, name)| {
         let owner = match (noun, name.as_str()) {
             ("tenant", "platform" | "harvester") => "one of the lab's own clusters",
             ("tenant", "in-cluster") => "the platform, to Argo CD",
@@ -209,14 +193,24 @@ fn reserved(lab: &Lab) -> impl Iterator<Item = (&'static str, &At<Name>, &'stati
                 "tenant",
                 "default" | "argocd" | "kube-system" | "kube-public" | "kube-node-lease",
             ) => "one of the platform's own namespaces",
-            ("host", "localhost") => "every host, to itself",
+            ("host" | "node", "localhost") => "every host, to itself",
+            ("node", "seed") if lab.boot.seed.is_some() => "the seed's node",
             (
                 "storage class",
                 "harvester-longhorn" | "longhorn" | "longhorn-static" | "vmstate-persistence",
             ) => "a class that Harvester makes",
             ("disk", "cloudinitdisk") => "the disk that holds cloud-init's data",
+            ("Windows disk", "drivers") => "the CD-ROM that holds the virtio drivers",
+            ("disk image", name) if is_talos_image(name) => "an image that Seedbed makes",
             _ => return None,
         };
         Some((noun, name, owner))
     })
+}
+
+/// Seedbed's own are called `talos-<version>-<platform>-<start of the schematic's hash>`.
+fn is_talos_image(name: &str) -> bool {
+    let parts: Vec<_> = name.split('-').collect();
+    matches!(parts[..], ["talos", _, "nocloud" | "openstack", hash]
+        if hash.len() == 8 && hash.bytes().all(|digit| digit.is_ascii_hexdigit()))
 }

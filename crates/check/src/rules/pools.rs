@@ -1,6 +1,6 @@
 //! The ranges that DHCP, the load balancer and Longhorn hand addresses out of.
 
-use seedbed_model::{Item, Network};
+use seedbed_model::{Item, Network, Provider};
 use seedbed_source::Rule;
 use seedbed_source::Severity::{Error, Warning};
 
@@ -145,7 +145,8 @@ const MISSING_DHCP_POOL: Rule = Rule {
     explanation: "A tenant is on a network that has no DHCP pool.
 
 Its nodes come and go, so they take their addresses from one. With your own router, write its pool
-here, so that the tenant's VIP is kept out of it.",
+here, so that the tenant's VIP is kept out of it. With `provider: harvester` the nodes need none, and
+the provider's load balancer needs one on Harvester's management network.",
     bad: "networks:
   k8s: { vlan: 40, subnet: 10.0.40.0/24 }
 tenants:
@@ -182,10 +183,7 @@ fn missing_pools(survey: &Survey, found: &mut Findings) {
         let Some(leases) = leases.get(network.name.as_str()) else { continue };
         let Some(tenant) = leases.tenants.first() else { continue };
         let needed = leases.steady + leases.upgrade;
-        let help = match survey.offer_range(network, PoolKind::Dhcp, None, needed) {
-            Some(range) => format!("set `dhcp: {range}`"),
-            None => no_run(network, needed),
-        };
+        let help = pool_help(survey, network, needed);
         found.add(
             MISSING_DHCP_POOL
                 .at(network.name.span, format!("`{}` has no DHCP pool", network.name))
@@ -194,12 +192,30 @@ fn missing_pools(survey: &Survey, found: &mut Findings) {
                 .help(help),
         );
     }
+    // A router of the user's own may have a pool that the file does not mention.
+    if let Some(harvester) = lab.harvester.as_ref().filter(|_| lab.router.is_some())
+        && let Some(tenant) = lab.tenants.iter().find(|it| *it.provider == Provider::Harvester)
+        && lacks_pool(&harvester.network)
+    {
+        let network = &harvester.network;
+        let needed = leases.get(network.name.as_str()).map_or(1, |leases| leases.steady);
+        found.add(
+            MISSING_DHCP_POOL
+                .at(network.name.span, format!("`{}` has no DHCP pool", network.name))
+                .related(tenant.provider.span, "this makes a load balancer there")
+                .note("the tenant would wait for its load balancer's address")
+                .help(pool_help(survey, network, needed)),
+        );
+    }
     let nics = survey.vms().iter().flat_map(|vm| vm.nics.iter().map(move |nic| (vm, nic)));
     for (vm, nic) in nics.filter(|(_, nic)| lab.router.is_some() && nic.address.is_none()) {
         let network = &nic.network;
         if lacks_pool(network) && !found.has_error_at(network.name.span) {
             let help = match survey.offer_address(network, *network.gateway) {
                 Some(free) => format!("set `address: {free}`, or give the network a `dhcp` pool"),
+                None if survey.claims.pools_on(network).next().is_some() => {
+                    "give it an `address`, and leave that out of the `range` on this network".into()
+                }
                 None => no_run(network, 1),
             };
             let message = format!("VM `{}` gets no address on `{}`", vm.name, network.name);
@@ -210,20 +226,28 @@ fn missing_pools(survey: &Survey, found: &mut Findings) {
     }
 }
 
-const POOL_TOO_SMALL: Rule = Rule {
+fn pool_help(survey: &Survey, network: &Item<Network>, needed: u64) -> String {
+    match survey.offer_range(network, PoolKind::Dhcp, None, needed) {
+        Some(range) => format!("set `dhcp: {range}`"),
+        None => no_run(network, needed),
+    }
+}
+
+pub(super) const POOL_TOO_SMALL: Rule = Rule {
     name: "pool-too-small",
     severity: Error,
     explanation: "A range has fewer addresses than are taken from it.
 
 A DHCP pool serves every tenant node and every VM without an address. The storage network needs four
-for each Harvester node, and more than that lets several images be imported at once.",
+for each Harvester node, and more than that lets several images be imported at once. The nodes of
+`provider: harvester` take theirs from the longest run outside the DHCP pool.",
     bad: "harvester:
   storageNetwork: { network: guests, range: 10.0.20.200-10.0.20.207 }",
     good: "harvester:
   storageNetwork: { network: guests, range: 10.0.20.200-10.0.20.250 }",
 };
 
-const NO_ROOM_TO_UPGRADE: Rule = Rule {
+pub(super) const NO_ROOM_TO_UPGRADE: Rule = Rule {
     name: "no-room-to-upgrade",
     severity: Warning,
     explanation: "A DHCP pool serves its tenants only until they are upgraded.

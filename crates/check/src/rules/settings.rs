@@ -16,7 +16,7 @@ use crate::words::counted;
 pub(super) const CHECKS: &[Check] = &[
     Check { rules: &[OUT_OF_RANGE], find: numbers },
     Check { rules: &[INVALID_DOMAIN, LOCAL_DOMAIN], find: domain },
-    Check { rules: &[DAMAGED_SSH_KEY], find: ssh_keys },
+    Check { rules: &[DAMAGED_SSH_KEY, SSH_CERTIFICATE], find: ssh_keys },
     Check { rules: &[INVALID_SECRET_SOURCE], find: secret_source },
     Check { rules: &[PUBLIC_SSH_REMOTE, UNKNOWN_GIT_HOST, PLAIN_GIT_CREDENTIAL], find: git },
 ];
@@ -27,7 +27,8 @@ const OUT_OF_RANGE: Rule = Rule {
     explanation: "A number is outside what the system that is given it accepts.
 
 Processors, node counts and ports start at 1. Longhorn keeps 1 to 20 replicas. Harvester takes an
-MTU of 576 to 9000, a guest of 10Mi or more, and a schedule that keeps 3 to 250 backups.",
+MTU of 576 to 9000, a guest of 10Mi or more, and a schedule that keeps 3 to 250 backups. The
+router's trunk takes the largest MTU of its networks, which must be 1280 or more.",
     bad: "networks:
   dmz: { vlan: 30, subnet: 10.0.30.0/24, mtu: 15000 }",
     good: "networks:
@@ -74,6 +75,12 @@ fn numbers(survey: &Survey, found: &mut Findings) {
             let message = format!("the MTU of `{}` is {}", network.name, network.mtu);
             report(network.mtu.span, &message, &note, help);
         }
+    }
+    let largest = lab.networks.iter().map(|network| network.mtu).max_by_key(|mtu| **mtu);
+    if let Some(mtu) = largest.filter(|mtu| **mtu < 1280 && lab.router.is_some()) {
+        let message = format!("the router's trunk would have an MTU of {mtu}");
+        let help = "give the networks an MTU of 1280 or more";
+        report(mtu.span, &message, "VyOS refuses a port with less than 1280", help);
     }
     for tenant in lab.tenants.iter().filter(|tenant| *tenant.control_plane.count == 0) {
         let message = format!("`{}` has no control-plane node", tenant.name);
@@ -161,14 +168,36 @@ Harvester and VyOS refuse it, and cloud-init would leave a VM that it cannot ope
   - ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIHt7e3t7e3t7e3t7e3t7e3t7e3t7e3t7e3t7e3t7e3t7",
 };
 
+const SSH_CERTIFICATE: Rule = Rule {
+    name: "ssh-certificate",
+    severity: Warning,
+    explanation: "An entry of `sshKeys` is a certificate, not a key.
+
+It opens nothing as a line of `authorized_keys`, and the router is not given it. List the key that it
+was issued for.",
+    bad: "sshKeys:
+  - ssh-ed25519-cert-v01@openssh.com AAAAIHNzaC1lZDI1NTE5LWNlcnQtdjAxQG9wZW5zc2guY29t",
+    good: "sshKeys:
+  - ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIHt7e3t7e3t7e3t7e3t7e3t7e3t7e3t7e3t7e3t7e3t7",
+};
+
 fn ssh_keys(Survey { lab, .. }: &Survey, found: &mut Findings) {
-    for key in lab.ssh_keys.iter().filter(|key| is_whole(key) != Some(true)) {
-        found.add(
-            DAMAGED_SSH_KEY
-                .at(key.span, "this SSH key is damaged")
-                .note("nobody could log in with it, and Harvester and VyOS refuse it")
-                .help("paste the whole line of the .pub file again"),
-        );
+    for key in &lab.ssh_keys {
+        if key.as_str().split(' ').next().is_some_and(|kind| kind.contains("-cert-")) {
+            found.add(
+                SSH_CERTIFICATE
+                    .at(key.span, "this is a certificate, not a key")
+                    .note("nobody could log in with it")
+                    .help("paste the .pub file that has no `-cert` in its name"),
+            );
+        } else if is_whole(key) != Some(true) {
+            found.add(
+                DAMAGED_SSH_KEY
+                    .at(key.span, "this SSH key is damaged")
+                    .note("nobody could log in with it, and Harvester and VyOS refuse it")
+                    .help("paste the whole line of the .pub file again"),
+            );
+        }
     }
 }
 

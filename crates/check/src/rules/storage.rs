@@ -1,17 +1,20 @@
 //! Storage classes that no nodes can satisfy, and storage networks that Harvester refuses.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use seedbed_model::MANAGEMENT_UPLINK;
-use seedbed_source::{Rule, Severity::Error, closest};
+use seedbed_source::Severity::{Error, Warning};
+use seedbed_source::{Rule, closest};
 
 use super::{Check, Findings, with_related};
 use crate::capacity::{Tags, volume_disk};
 use crate::survey::Survey;
 use crate::words::counted;
 
-pub(super) const CHECKS: &[Check] =
-    &[Check { rules: &[UNMET_DISK_TAG, UNMET_REPLICAS], find: classes }];
+pub(super) const CHECKS: &[Check] = &[
+    Check { rules: &[UNMET_DISK_TAG, UNMET_REPLICAS], find: classes },
+    Check { rules: &[UNUSED_DISK_TAG], find: unused_tags },
+];
 /// These go before the rules on pools, whose findings would follow from theirs.
 pub(super) const NETWORK_CHECKS: &[Check] =
     &[Check { rules: &[INVALID_STORAGE_NETWORK], find: storage_network }];
@@ -85,6 +88,52 @@ fn classes(Survey { lab, .. }: &Survey, found: &mut Findings) {
                 with_related(UNMET_REPLICAS.at(span, message), limit)
                     .note("its volumes would always be degraded, which also blocks upgrades")
                     .help(format!("set `replicas: {nodes}`")),
+            );
+        }
+    }
+}
+
+const UNUSED_DISK_TAG: Rule = Rule {
+    name: "unused-disk-tag",
+    severity: Warning,
+    explanation: "A tag that a storage class asks for is on a disk that holds no volumes.
+
+A node keeps volumes on its `data` disk if it has one, and otherwise on its `system` disk. So this node
+gets none of that class's replicas.",
+    bad: "machines:
+  hv-1:
+    disks:
+      system: { path: /dev/disk/by-id/nvme-SN01, tags: [ssd] }
+      data: { path: /dev/disk/by-id/nvme-SN02, size: 2TB }
+harvester:
+  storageClasses:
+    fast: { diskTags: [ssd] }",
+    good: "machines:
+  hv-1:
+    disks:
+      system: { path: /dev/disk/by-id/nvme-SN01, tags: [] }
+      data: { path: /dev/disk/by-id/nvme-SN02, size: 2TB, tags: [ssd] }
+harvester:
+  storageClasses:
+    fast: { diskTags: [ssd] }",
+};
+
+fn unused_tags(Survey { lab, .. }: &Survey, found: &mut Findings) {
+    let Some(harvester) = &lab.harvester else { return };
+    let asked = harvester.storage_classes.iter().flat_map(|class| &class.disk_tags);
+    let asked: HashSet<_> =
+        asked.filter(|tag| !found.has_error_at(tag.span)).map(|tag| &tag.value).collect();
+    for machine in harvester.nodes.iter().map(|node| &node.machine) {
+        let used = volume_disk(machine);
+        let counts: HashSet<_> = used.tags.iter().map(|tag| &tag.value).collect();
+        let tags = machine.disks.iter().flat_map(|disk| &disk.tags);
+        for tag in tags.filter(|tag| asked.contains(&tag.value) && !counts.contains(&tag.value)) {
+            found.add(
+                UNUSED_DISK_TAG
+                    .at(tag.span, format!("`{tag}` is on a disk that holds no volumes"))
+                    .related(used.name.span, format!("`{}` keeps them here", machine.name))
+                    .note("classes that ask for it would place nothing on this node")
+                    .help(format!("move it to `{}` if it is true there, or remove it", used.name)),
             );
         }
     }

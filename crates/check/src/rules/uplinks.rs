@@ -164,8 +164,8 @@ const NETWORK_NOT_CARRIED: Rule = Rule {
     severity: Error,
     explanation: "A VM, a tenant or Longhorn uses a network that no uplink carries.
 
-Once `mgmt` is spelt out, Harvester has only the networks that its uplinks list, and it refuses a VM
-on any other.",
+Once `mgmt` is spelt out, Harvester has only the networks that its uplinks list, with the boot network
+on the boot NICs' uplink, and it refuses a VM on any other.",
     bad: "harvester:
   uplinks:
     mgmt: { nics: [eno1], networks: [lan] }

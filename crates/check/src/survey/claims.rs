@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::net::Ipv4Addr;
 
 use seedbed_model::{
-    AddressRange, At, Item, Lab, Machine, Network, Power, Ref, Span, Tenant, WebAddress,
+    AddressRange, At, Item, Lab, Machine, Network, Power, Provider, Ref, Span, Tenant, WebAddress,
 };
 
 #[derive(Default)]
@@ -278,6 +278,13 @@ pub(crate) struct Leases<'a> {
 pub(crate) fn leases(lab: &Lab) -> HashMap<&str, Leases<'_>> {
     let mut leases = HashMap::<_, Leases>::new();
     for tenant in &lab.tenants {
+        if *tenant.provider == Provider::Harvester {
+            // Its nodes have fixed addresses. The lease is its load balancer's.
+            if let Some(harvester) = &lab.harvester {
+                leases.entry(harvester.network.name.as_str()).or_default().steady += 1;
+            }
+            continue;
+        }
         let entry = leases.entry(tenant.network.name.as_str()).or_default();
         for pool in std::iter::once(&tenant.control_plane).chain(&tenant.workers) {
             entry.steady += u64::from(*pool.count);

@@ -4,12 +4,16 @@ use std::collections::HashSet;
 
 use seedbed_model::{Harvester, Lab, MANAGEMENT_UPLINK, Network, Ref};
 
+use super::netbooted;
+
 #[derive(Default)]
 pub(crate) struct Links<'a> {
     /// Every uplink, with `mgmt` whether or not the file spells it out.
     pub(crate) all: Vec<Link<'a>>,
     /// The first use of each network that no uplink carries, and who uses it.
     pub(crate) uncarried: Vec<(&'a Ref<Network>, String)>,
+    /// The boot network, if VMs are on it only while they boot, when its MTU does not matter.
+    visited: Option<&'a Ref<Network>>,
 }
 
 pub(crate) struct Link<'a> {
@@ -44,23 +48,31 @@ impl<'a> Links<'a> {
                 links.all.push(Link { name, networks: networks.collect(), has_boot_port });
             }
         }
-        let spelt_out = harvester.uplinks.named(MANAGEMENT_UPLINK).is_some();
+        links.all.insert(0, management);
         for (network, noun, name) in uses(lab, harvester).filter(|(network, ..)| is_new(network)) {
-            if spelt_out {
+            let carrier = harvester.carrier(lab, network);
+            if let Some(link) = links.all.iter_mut().find(|link| Some(link.name) == carrier) {
+                link.networks.push(network);
+            } else {
                 let user = name.map_or(noun.to_owned(), |name| format!("{noun} `{name}`"));
                 links.uncarried.push((network, user));
-            } else {
-                management.networks.push(network);
             }
         }
-        links.all.insert(0, management);
+        let boot = &lab.boot.network;
+        if netbooted(lab).next().is_some() && is_new(boot) {
+            match harvester.carrier(lab, boot) {
+                Some(_) => links.visited = Some(boot),
+                None => links.uncarried.push((boot, "a VM with `install: netboot`".to_owned())),
+            }
+        }
         links
     }
 
     /// Every network that Harvester carries or is asked to.
     pub(crate) fn networks(&self) -> impl Iterator<Item = &'a Ref<Network>> {
         let carried = self.all.iter().flat_map(|link| &link.networks);
-        carried.chain(self.uncarried.iter().map(|(network, _)| network)).copied()
+        let uncarried = self.uncarried.iter().map(|(network, _)| network);
+        carried.chain(uncarried).chain(&self.visited).copied()
     }
 }
 

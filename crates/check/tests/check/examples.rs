@@ -62,7 +62,28 @@ fn sound_variations_give_no_new_finding() {
         (HOMELAB, "boot: { seed: { address: 10.10.30.9 } }"),
         (HOMELAB, "platform: { nodes: { platform-cp-2: { vm: { install: netboot } } } }"),
         (HOMELAB, "harvester: { storageNetwork: { range: 10.10.60.10-10.10.60.21 } }"),
+        (MINIMAL, "platform: null\ngit: null\nharvester: null"),
         (HOMELAB, "networks: { vips: { vlan: null } }"),
+        (
+            HOMELAB,
+            "machines: { vp6630: { nics: { eth0: null, wan: { mac: 02:00:00:00:00:01 } } } }\nrouter: { uplink: { nic: wan } }",
+        ),
+        (
+            HOMELAB,
+            "harvester: { vms: { toolbox: { nics: [{ network: services, address: 10.10.20.50 }] } } }",
+        ),
+        (
+            HOMELAB,
+            "networks: { cluster: { dhcp: null } }\ntenants: { media: { provider: harvester }, dev: { provider: harvester } }",
+        ),
+        (
+            HOMELAB,
+            "router: { access: { from: [10.0.0.0/8], web: true, networks: [vips] }, reach: [192.168.1.30] }",
+        ),
+        (
+            HOMELAB,
+            "platform: { loadBalancer: { peerAsn: 65000 }, patches: [{ apiVersion: v1alpha1, kind: OOMConfig }] }",
+        ),
         (HOMELAB, "networks: { mgmt: { dns: [10.10.10.50, 10.10.10.1] } }"),
         (HOMELAB, "machines: { ms02-1: { power: { amt: 10.10.10.11 } } }"),
         (

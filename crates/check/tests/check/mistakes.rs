@@ -236,7 +236,8 @@ fn clusters_and_names() {
         name-clash networks: { VIPS: { vlan: 70, subnet: 10.10.70.0/24 } }
         name-clash harvester: { vms: { platform-cp-2: { cpu: 1, memory: 1Gi, disks: { root: { image: ubuntu-22.04, size: 9Gi } } } } }
         name-clash harvester: { vms: { toolbox: { disks: { a-b: { size: 1Gi } } }, toolbox-a: { cpu: 1, memory: 1Gi, disks: { b: { image: ubuntu-22.04, size: 9Gi } } } } }
-        invalid-nic-name machines: { vp6630: { nics: { wan: { mac: '02:00:00:00:00:09' } } } }
+        reserved-name harvester: { images: { talos-1.12.6-nocloud-ce4c9805: { file: a.img } } }
+        shadowed-name harvester: { vms: { vault: { cpu: 1, memory: 1Gi, disks: { root: { image: ubuntu-22.04, size: 9Gi } }, nics: [{ network: mgmt, address: 10.10.10.51 }] } } }
         incomplete-disk harvester: { vms: { toolbox: { disks: null } } }
         incomplete-disk harvester: { vms: { toolbox: { disks: { root: { size: null } } } } }
         incomplete-disk harvester: { vms: { toolbox: { disks: { cd: { cdrom: true } } } } }
@@ -249,5 +250,53 @@ fn clusters_and_names() {
         &format!(
             "invalid-checksum harvester: {{ images: {{ ubuntu-22.04: {{ sha512: '{loud}' }} }} }}"
         ),
+    );
+}
+
+#[test]
+fn the_router_and_the_servers_that_the_lab_relies_on() {
+    expect(
+        HOMELAB,
+        "
+        ineffective-access router: { access: { networks: [mgmt, storage] } }
+        ineffective-access router: { access: { from: [10.10.10.0/24] } }
+        ineffective-access router: { reach: [10.10.20.2] }
+        invalid-asn platform: { loadBalancer: { peerAsn: 65005 } }
+        invalid-asn router: { asn: null }, platform: { loadBalancer: { peerAsn: 65005 } }
+        unusable-server backup: { nfs: '10.10.20.1:/lab' }
+        unusable-server backup: { nfs: 'localhost:/lab' }
+        unusable-server platform: { externalDns: { rfc2136: 10.10.30.1 } }
+        unusable-server router: { uplink: { dns: [10.10.10.1] } }
+        unusable-server networks: { cluster: { ntp: [0.0.0.0] } }",
+    );
+    expect(
+        BASE,
+        "
+        invalid-asn networks: { vips: { subnet: 10.0.50.0/24 } }, platform: { loadBalancer: { network: vips, asn: 65001, peerAsn: 0 } }
+        out-of-range router: { machine: gateway, uplink: { nic: eth0 }, trunk: eth1 }, networks: { lan: { mtu: 1200 }, guests: { mtu: 1200 } }",
+    );
+}
+
+#[test]
+fn what_other_programs_would_refuse() {
+    expect(
+        HOMELAB,
+        "
+        invalid-extension platform: { extensions: [intel-ucode] }
+        invalid-extension platform: { extensions: ['siderolabs/a, siderolabs/b c'] }
+        invalid-patch platform: { patches: [{ op: add, path: /machine/x }] }
+        invalid-patch platform: { patches: [{ kind: HostnameConfig }] }
+        invalid-patch platform: { nodes: { platform-cp-2: { patches: [{ machin: {} }] } } }
+        unused-chart platform: { externalDns: null, charts: { external-dns: { version: 1.0.0 } } }
+        below-talos-minimum tenants: { dev: { workers: { disk: 8Gi } } }
+        missing-dhcp-pool networks: { mgmt: { dhcp: null } }, tenants: { dev: { provider: harvester } }
+        pool-too-small networks: { cluster: { dhcp: 10.10.40.20-10.10.40.250 } }, tenants: { dev: { provider: harvester } }
+        no-room-to-upgrade networks: { cluster: { dhcp: 10.10.40.22-10.10.40.250 } }, tenants: { dev: { provider: harvester } }
+        network-not-carried harvester: { uplinks: { mgmt: { nics: [enp3s0], networks: [mgmt, platform, cluster, storage] }, data: null } }, networks: { cluster: { mtu: null }, storage: { mtu: null } }, platform: { nodes: { platform-cp-2: { vm: { install: netboot } } } }
+        reserved-name boot: { seed: { address: 10.10.30.9 } }, platform: { nodes: { seed: { machine: um760, address: 10.10.30.10 }, platform-cp-1: null } }",
+    );
+    expect(
+        PASSTHROUGH,
+        "reserved-name harvester: { vms: { gaming: { disks: { drivers: { size: 1Gi } } } } }",
     );
 }
