@@ -134,7 +134,7 @@ fn every_node(lab: &Lab, platform: &Platform) -> Vec<Value> {
 fn control_plane(lab: &Lab, platform: &Platform) -> Value {
     let mut patch = json!({ "cluster": {
         "allowSchedulingOnControlPlanes": !platform.has_workers(),
-        "apiServer": { "certSANs": [format!("platform.{}", lab.domain)] },
+        "apiServer": { "certSANs": [format!("api.platform.{}", lab.domain)] },
         "etcd": { "advertisedSubnets": [*platform.network.subnet] },
     }});
     if lab.backup.is_some() {

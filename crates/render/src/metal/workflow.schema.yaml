@@ -37,4 +37,8 @@ properties:
     properties:
       state:
         type: string
-        description: INSTALLED, UNARMED, or the state of Tinkerbell's own Workflow.
+        description: INSTALLED, UNARMED, NO HARDWARE, KEY SPENT, or the state of Tinkerbell's own Workflow.
+      spent:
+        type: array
+        description: A short hash of each key that has run.
+        items: { type: string }

@@ -112,6 +112,7 @@ fn settings(
     settings["data"] = json!({
         "provider": if kubevirt { Provider::KubeVirt } else { Provider::Harvester }.to_string(),
         "kubernetes": platform.kubernetes.to_string(),
+        "domain": lab.domain.to_string(),
         "namespace": harvester::NAMESPACE,
         "images": images.collect::<Result<Vec<_>, String>>()?,
         "networks": networks.iter().map(network).collect::<Vec<_>>(),
@@ -134,6 +135,7 @@ fn network(tenants: &TenantNetwork<'_>) -> Value {
         "dns": network.dns.iter().map(|server| **server).collect::<Vec<_>>(),
         "ntp": network.ntp.iter().map(|server| server.as_str()).collect::<Vec<_>>(),
         "mtu": *network.mtu,
+        "dhcp": network.dhcp.map(|pool| json!({ "first": pool.first(), "last": pool.last() })),
         "ipPool": tenants.pool(),
         "vips": tenants.vips,
     }))

@@ -244,6 +244,9 @@ fn what_the_lab_cannot_give_is_an_error_that_names_it() {
         ("provider", json!("harvester"), "no address pool"),
         ("vip", json!("10.10.40.11"), "already the address of cluster dev"),
         ("vip", json!("10.10.41.9"), "not on network cluster"),
+        ("vip", json!("10.10.40.1"), "is the gateway"),
+        ("vip", json!("10.10.40.100"), "in the DHCP pool"),
+        ("vip", json!("10.10.40.250"), "in the DHCP pool"),
     ] {
         let mut written = by_hand("toy");
         written["spec"][field] = value;
@@ -253,6 +256,20 @@ fn what_the_lab_cannot_give_is_an_error_that_names_it() {
     let mut cluster = need!(tenant(&rendered, "dev"));
     cluster.composite["spec"]["vip"] = "10.10.40.12".into();
     assert!(cluster.reconcile().unwrap_err().contains("made with vip 10.10.40.11"));
+}
+
+#[test]
+fn kubernetes_moves_one_minor_release_at_a_time() {
+    let mut cluster = need!(tenant(&Rendered::built(&example("homelab")), "dev"));
+    for (release, taken) in
+        [("1.36.0", false), ("1.32.9", false), ("v1.35.2", true), ("1.34.3", true)]
+    {
+        cluster.composite["spec"]["kubernetes"] = release.into();
+        match cluster.reconcile() {
+            Ok(()) => assert!(taken, "{release}"),
+            Err(error) => assert!(!taken && error.contains("one minor release"), "{error}"),
+        }
+    }
 }
 
 #[test]

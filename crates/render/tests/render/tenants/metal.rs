@@ -94,6 +94,25 @@ fn a_workflow_runs_only_when_armed_and_only_once() {
 }
 
 #[test]
+fn a_key_that_is_put_back_does_not_run_again() {
+    let mut workflow = need!(composed(&Rendered::fresh(&example("homelab")), "workflows/ms02-1"));
+    let key = format!("ms02-1_{NONCE}");
+    arm(&mut workflow, &key).unwrap();
+    let child = workflow.names().pop().unwrap();
+    workflow.observe(&child, false, json!({ "state": "FAILED" }));
+    workflow.reconcile().unwrap();
+
+    arm(&mut workflow, &format!("ms02-2_{NONCE}")).unwrap();
+    arm(&mut workflow, &key).unwrap();
+    workflow.judge();
+    assert_eq!(workflow.names(), [""; 0]);
+    assert_eq!(workflow.composite["status"]["state"], "KEY SPENT");
+
+    arm(&mut workflow, &format!("{key}0")).unwrap();
+    assert!(workflow.may(&workflow.names().pop().unwrap(), "Create"), "this key is new");
+}
+
+#[test]
 fn a_machine_that_the_lock_records_is_never_offered_an_install() {
     let rendered = with_first_node();
     let seed = |rendered: &Rendered| {

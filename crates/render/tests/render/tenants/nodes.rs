@@ -6,6 +6,7 @@ use seedbed_lint::Linter;
 use seedbed_source::Sources;
 use seedbed_testkit::{fetched, need};
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use super::clusters::{both_providers, tenant};
 use super::compose::server;
@@ -44,6 +45,37 @@ fn talosctl_accepts_each_config_as_the_bootstrap_provider_builds_it() {
             assert_eq!(config[0]["cluster"]["network"]["cni"]["name"], "none");
         }
     }
+}
+
+#[test]
+fn each_api_has_the_routers_name_for_it_in_its_certificate() {
+    let rendered = both_providers();
+    let cluster = need!(tenant(&rendered, "media"));
+    let config = &cluster.the("TalosControlPlane")["spec"]["controlPlaneConfig"]["controlplane"];
+    let tenants = documents(config["strategicPatches"][0].as_str().unwrap());
+    let platforms = rendered.documents("infrastructure/talos/control-plane.yaml");
+    for (patch, address) in [(&tenants[0], "10.10.40.254"), (&platforms[0], "10.10.30.5")] {
+        let name = patch["cluster"]["apiServer"]["certSANs"][0].as_str().unwrap();
+        let mapping = format!("host-name {name} inet '{address}'");
+        assert!(rendered.text("infrastructure/router/commands.txt").contains(&mapping), "{name}");
+    }
+}
+
+/// Even a changed space in a Talos patch makes Cluster API replace nodes, and their disks with them.
+#[test]
+fn upgrading_seedbed_replaces_no_node() {
+    let rendered = both_providers();
+    let mut hash = Sha256::new();
+    for name in ["media", "dev"] {
+        let cluster = need!(tenant(&rendered, name));
+        hash.update(cluster.the("TalosControlPlane")["spec"].to_string());
+        hash.update(cluster.the("MachineDeployment")["spec"]["template"].to_string());
+    }
+    assert_eq!(
+        format!("{:.16}", hex::encode(hash.finalize())),
+        "a34c4509acc7c485",
+        "unless the example changed, this would replace the nodes of every tenant that exists"
+    );
 }
 
 #[test]
