@@ -1,5 +1,6 @@
 //! Brings the generated files in line with a render, and touches nothing of the user's.
 
+use std::collections::HashSet;
 use std::fs;
 use std::io::{BufRead, BufReader, Read};
 
@@ -67,7 +68,10 @@ impl Folder {
             };
             changes.push(Change { path: path.clone(), kind });
         }
-        for path in self.files()?.into_iter().filter(|path| !repository.files.contains_key(path)) {
+        let standing = repository.deferred.iter().filter(|file| file.earlier_stands);
+        let wanted: HashSet<_> =
+            repository.files.keys().chain(standing.map(|file| &file.path)).collect();
+        for path in self.files()?.into_iter().filter(|path| !wanted.contains(path)) {
             if self.holds_generated(&path)? {
                 changes.push(Change { path, kind: ChangeKind::Remove });
             }

@@ -22,7 +22,7 @@ pub mod terraform;
 pub mod wiring;
 
 pub use repository::{Deferred, File, Repository, Syntax};
-use seedbed_model::{Lab, Lock};
+use seedbed_model::{HarvesterFacts, Lab, Lock};
 
 /// Every generated file. `lock` must already hold the lab's allocations.
 pub fn render(lab: &Lab, lock: &Lock) -> Repository {
@@ -47,6 +47,10 @@ pub fn render(lab: &Lab, lock: &Lock) -> Repository {
     }
     wiring::render(lab, lock, &mut repository);
     readme::render(lab, lock, &mut repository);
+    // With no facts at all, an earlier file was made for some other Harvester and would harm this one.
+    for file in &mut repository.deferred {
+        file.earlier_stands = lock.harvester != HarvesterFacts::default();
+    }
     repository
 }
 

@@ -38,6 +38,9 @@ pub struct Deferred {
     pub path: String,
     /// Finishes the sentence "it waits for ...".
     pub awaits: String,
+    /// Whether an earlier render of it may stay meanwhile.
+    #[serde(skip)]
+    pub earlier_stands: bool,
 }
 
 impl Repository {
@@ -65,7 +68,7 @@ impl Repository {
     }
 
     pub(crate) fn defer(&mut self, path: String, awaits: String) {
-        self.deferred.push(Deferred { path, awaits });
+        self.deferred.push(Deferred { path, awaits, earlier_stands: false });
     }
 }
 

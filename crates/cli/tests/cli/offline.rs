@@ -111,6 +111,21 @@ fn render_check_fails_when_stale_and_writes_nothing() {
 }
 
 #[test]
+fn a_vm_that_waits_for_a_new_image_keeps_its_file_unless_the_facts_are_gone() {
+    const VM: &str = "clusters/harvester/vms/standalone/sandbox.yaml";
+    let lab = Lab::example("minimal");
+    let facts = "harvester: { images: { ubuntu-22.04: { storageClass: lh-1, virtualSize: 512 } } }";
+    lab.write("lab.lock", &format!("version: 1\n{facts}\n"));
+    lab.seedbed("render").ok();
+    let before = lab.read(VM);
+    lab.write("lab.yaml", &lab.read("lab.yaml").replace("ubuntu-22.04", "ubuntu-24.04"));
+    lab.seedbed("render").ok().says(&format!("waiting  {VM}"));
+    assert_eq!(lab.read(VM), before);
+    lab.write("lab.lock", "version: 1\n");
+    lab.seedbed("render").ok().says(&format!("removed  {VM}"));
+}
+
+#[test]
 fn a_hand_edit_is_reported_and_nothing_is_overwritten() {
     let lab = Lab::example("minimal");
     lab.seedbed("render").ok();
