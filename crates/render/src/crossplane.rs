@@ -57,12 +57,12 @@ pub(crate) fn render(repository: &mut Repository) {
     repository.add_yaml(
         format!("{FOLDER}/provider-helm.yaml"),
         "Installs charts. A chart may hold any kind of object, so it is an administrator.",
-        provider(HELM, "helm.m.crossplane.io/v1beta1", &Value::Null),
+        provider(HELM, "helm.m.crossplane.io/v1beta1"),
     );
     repository.add_yaml(
         format!("{FOLDER}/provider-kubernetes.yaml"),
         "Applies objects of any kind for the Compositions, so it is an administrator.",
-        provider(KUBERNETES, "kubernetes.m.crossplane.io/v1alpha1", &polling_each_minute()),
+        provider(KUBERNETES, "kubernetes.m.crossplane.io/v1alpha1"),
     );
     INFRASTRUCTURE.add_metadata(repository);
     PLATFORM.add_metadata(repository);
@@ -81,23 +81,20 @@ fn look_ups() -> Manifest {
 }
 
 /// By default a ready object is looked at every ten minutes, so bad news would be that late.
+/// A release would wait as long after each upgrade to be called ready, and between its retries.
 fn polling_each_minute() -> Value {
     let container = json!({ "name": "package-runtime", "args": ["--poll=1m"] });
     json!({ "spec": { "selector": {}, "template": { "spec": { "containers": [container] } } } })
 }
 
-fn provider(
-    provider: Extension,
-    config_version: &'static str,
-    deployment: &Value,
-) -> [Manifest; 4] {
+fn provider(provider: Extension, config_version: &'static str) -> [Manifest; 4] {
     let name = provider.name;
     [
         // Left to itself, Crossplane names the account after the package's revision.
         Manifest::new("pkg.crossplane.io/v1beta1", "DeploymentRuntimeConfig", name)
             .spec(json!({
                 "serviceAccountTemplate": { "metadata": { "name": name } },
-                "deploymentTemplate": deployment,
+                "deploymentTemplate": polling_each_minute(),
             })),
         Manifest::new("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", name)
             .field(

@@ -12,6 +12,15 @@ use crate::provided::Secret;
 use crate::talos::Image;
 use crate::{Repository, charts, crossplane, entrance};
 
+/// The order of a cluster's own files. All come before wave 0, or a hand-written Database that
+/// names no wave would wait for ever for the operator that it holds up.
+#[derive(Clone, Copy)]
+pub(crate) enum Wave {
+    Cluster = -3,
+    Core,
+    Platform,
+}
+
 pub(crate) fn render(lab: &Lab, lock: &Lock, platform: &Platform, repository: &mut Repository) {
     package::render(repository);
     repository.add_yaml(
@@ -38,7 +47,7 @@ pub(crate) fn render(lab: &Lab, lock: &Lock, platform: &Platform, repository: &m
             continue;
         }
         let spec = json!({ "cluster": name, "mesh": mesh.then_some(true) });
-        let core = resource("CoreServices", name, 1, spec);
+        let core = resource("CoreServices", name, Wave::Core as i8, spec);
         repository.add_yaml(
             path,
             "What this cluster's apps stand on: storage, cert-manager and CloudNativePG.",
@@ -124,7 +133,11 @@ fn platform_core(lab: &Lab, platform: &Platform) -> Value {
             "tsigKey": dns.tsig_key.as_ref().map(|key| key.as_str()),
         })),
     });
-    with_overrides(lab, &resource("CoreServices", PLATFORM, 1, spec), &package::CORE_CHARTS)
+    with_overrides(
+        lab,
+        &resource("CoreServices", PLATFORM, Wave::Core as i8, spec),
+        &package::CORE_CHARTS,
+    )
 }
 
 fn bgp(lab: &Lab, platform: &Platform, balancer: &LoadBalancer) -> Value {
@@ -163,7 +176,7 @@ fn platform_services(lab: &Lab, platform: &Platform) -> Option<Value> {
             "talosVersion": format!("v{}", platform.talos),
         })),
     });
-    let services = resource("PlatformServices", PLATFORM, 2, spec);
+    let services = resource("PlatformServices", PLATFORM, Wave::Platform as i8, spec);
     Some(with_overrides(lab, &services, &package::PLATFORM_CHARTS))
 }
 

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use crate::crossplane::{CHILDREN, Composite, INFRASTRUCTURE};
 use crate::manifest::Manifest;
 use crate::provided::Secret;
+use crate::services::Wave;
 use crate::talos::Image;
 use crate::{Repository, harvester};
 
@@ -65,7 +66,7 @@ pub(crate) fn provided(lab: &Lab) -> Vec<Secret> {
 fn tenant_cluster(lock: &Lock, platform: &Platform, tenant: &Item<Tenant>) -> Manifest {
     let manifest =
         Manifest::new(INFRASTRUCTURE.api_version, TENANT_CLUSTER.kind, tenant.name.as_str());
-    manifest.protected().spec(json!({
+    manifest.wave(Wave::Cluster as i8).protected().spec(json!({
         "provider": tenant.provider.to_string(),
         "talos": tenant.talos.unwrap_or(platform.talos).to_string(),
         "kubernetes": tenant.kubernetes.unwrap_or(platform.kubernetes).to_string(),

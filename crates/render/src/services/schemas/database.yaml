@@ -41,7 +41,7 @@ properties:
         maximum: 9
       size:
         type: string
-        description: The volume of each instance.
+        description: The volume of each instance. Existing ones grow only if storageClass names a class that can.
         default: 10Gi
         maxLength: 12
         pattern: ^[1-9][0-9]*[MGT]i?$

@@ -172,6 +172,35 @@ fn a_tenant_gets_its_services_through_its_own_provider_config() {
 }
 
 #[test]
+fn a_version_is_spelled_as_the_installed_chart_spells_it() {
+    let crossplane = need!(Crossplane::new());
+    let mut chart = application();
+    let mut made = crossplane.children(&chart);
+    for (asked, installed, written) in
+        [("1.2.3", "v1.2.3", "v1.2.3"), ("v1.2.3", "1.2.3", "1.2.3"), ("1.2.4", "v1.2.3", "1.2.4")]
+    {
+        chart["spec"]["chart"]["version"] = asked.into();
+        let release = made.get_mut("release").expect("it is made");
+        release["status"]["atProvider"]["version"] = installed.into();
+        let (children, _) = crossplane.run(&chart, &made, |_| true);
+        assert_eq!(children["release"]["spec"]["forProvider"]["chart"]["version"], written);
+    }
+}
+
+#[test]
+fn a_database_never_asks_a_local_volume_to_grow() {
+    let crossplane = need!(Crossplane::new());
+    let mut named = database();
+    named["spec"]["storageClass"] = "longhorn".into();
+    for (resource, grows) in [(database(), false), (named, true)] {
+        let children = crossplane.children(&resource);
+        let server = manifest(&children["postgres"]).expect("it is an Object");
+        assert_eq!(server["spec"]["storage"]["resizeInUseVolumes"], grows);
+        crossplane.judge(&children);
+    }
+}
+
+#[test]
 fn awkward_text_and_large_numbers_come_through_unchanged() {
     const AWKWARD: &str = "a: \"b\" #c {{ fail \"x\" }} $(d) <é> 'e'";
     let crossplane = need!(Crossplane::new());

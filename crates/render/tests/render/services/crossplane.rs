@@ -51,10 +51,10 @@ impl Crossplane {
         for (name, child) in existing {
             let mut child = child.clone();
             let ready = if is_ready(name) { "True" } else { "False" };
-            child["status"] = json!({ "conditions": [
+            child["status"]["conditions"] = json!([
                 { "type": "Synced", "status": "True" },
                 { "type": "Ready", "status": ready },
-            ]});
+            ]);
             request["observed"]["resources"][name] = json!({ "resource": child });
         }
         let is_its = |one: &&Value| one["spec"]["compositeTypeRef"]["kind"] == resource["kind"];

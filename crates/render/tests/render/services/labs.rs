@@ -77,6 +77,29 @@ fn a_tenants_services_are_rendered_together_with_its_cluster() {
 }
 
 #[test]
+fn a_hand_written_file_that_names_no_wave_comes_after_the_generated_ones() {
+    let lab = homelab();
+    let wave = |path| {
+        let annotations = &only(&lab, path)["metadata"]["annotations"];
+        text(&annotations["argocd.argoproj.io/sync-wave"]).parse::<i8>().expect("it is a number")
+    };
+    for paths in [[CORE, PLATFORM], ["clusters/dev/cluster.yaml", "clusters/dev/core.yaml"]] {
+        let [first, second] = paths.map(wave);
+        assert!(first < second && second < 0, "{paths:?}");
+    }
+}
+
+#[test]
+fn both_providers_look_again_within_a_minute() {
+    let lab = homelab();
+    for provider in ["helm", "kubernetes"] {
+        let config = &lab.documents(&format!("infrastructure/crossplane/provider-{provider}.yaml"));
+        let pod = &config[0]["spec"]["deploymentTemplate"]["spec"]["template"]["spec"];
+        assert_eq!(pod["containers"][0]["args"], json!(["--poll=1m"]), "{provider}");
+    }
+}
+
+#[test]
 fn the_minimal_lab_has_no_services() {
     let lab = Rendered::built(&example("minimal"));
     assert_eq!(lab.repository.under("packages").count(), 0);
