@@ -29,7 +29,7 @@ const API_VERSION: &str = "harvesterhci.io/v1beta1";
 
 /// The order in which Harvester's webhooks will admit things.
 #[derive(Clone, Copy)]
-enum Wave {
+pub(crate) enum Wave {
     ClusterNetwork = -5,
     Uplink,
     /// What needs only the nodes and their uplinks: networks, storage classes, disk tags.

@@ -155,7 +155,7 @@ fn ip_pool(tenants: &TenantNetwork<'_>) -> Option<Manifest> {
         json!({ "subnet": *network.subnet, "gateway": *network.gateway, "rangeStart": first, "rangeEnd": last })
     });
     let pool = Manifest::new("loadbalancer.harvesterhci.io/v1beta1", "IPPool", &tenants.pool()?);
-    Some(pool.protected().spec(json!({
+    Some(pool.wave(harvester::Wave::Foundation as i8).protected().spec(json!({
         "ranges": ranges.collect::<Vec<_>>(),
         "selector": { "network": format!("{}/{}", harvester::NAMESPACE, network.name) },
     })))
@@ -164,5 +164,6 @@ fn ip_pool(tenants: &TenantNetwork<'_>) -> Option<Manifest> {
 fn key_pair(key: &str) -> Manifest {
     Manifest::new("harvesterhci.io/v1beta1", "KeyPair", NAMESPACE)
         .namespace(harvester::NAMESPACE)
+        .wave(harvester::Wave::Foundation as i8)
         .spec(json!({ "publicKey": key }))
 }
