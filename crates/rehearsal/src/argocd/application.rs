@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
-use super::compare::{Resource, State, compare, overall_health};
+use super::compare::{Resource, State, Verdicts, compare, overall_health};
 use super::destination::{Connection, Destination};
-use super::source::{self, Manifests};
+use super::source::{self, ChartCache, Manifests, record, recorded};
 use super::sync::{Operation, Target, now};
 use super::{APPLICATIONS, Argo, PROJECTS, project};
 use crate::json::Lenient;
@@ -18,15 +18,23 @@ use crate::kubernetes::{Api, Refusal, path_in};
 
 const REFRESH: &str = "argocd.argoproj.io/refresh";
 /// How often git is asked without a refresh. Upstream takes two to three minutes.
-const POLL: Duration = Duration::from_secs(15);
+pub(super) const POLL: Duration = Duration::from_secs(15);
 /// Upstream watches the destination; this looks again, sooner while something is under way.
 const BUSY: Duration = Duration::from_millis(400);
-const IDLE: Duration = Duration::from_secs(2);
+pub(super) const IDLE: Duration = Duration::from_secs(2);
 
 pub(super) async fn run(argo: Arc<Argo>, name: String, mut changed: watch::Receiver<()>) {
     let path = path_in(APPLICATIONS, &argo.namespace, &name);
-    let mut worker =
-        Worker { argo, name, fetched: None, client: None, operation: None, ended: Value::Null };
+    let mut worker = Worker {
+        argo,
+        name,
+        fetched: None,
+        chart: None,
+        verdicts: Verdicts::new(),
+        client: None,
+        operation: None,
+        ended: Value::Null,
+    };
     loop {
         let is_settled = worker.step(&path).await.unwrap_or_else(|error| {
             // A conflict means that somebody wrote while we worked.
@@ -44,6 +52,8 @@ struct Worker {
     argo: Arc<Argo>,
     name: String,
     fetched: Option<Fetched>,
+    chart: ChartCache,
+    verdicts: Verdicts,
     client: Option<(Destination, Api)>,
     operation: Option<Operation>,
     /// The state of the last operation that ended, in case writing it was refused.
@@ -51,8 +61,8 @@ struct Worker {
 }
 
 struct Fetched {
-    /// The source and the credential.
-    from: [Value; 2],
+    /// The spec and the credentials.
+    from: Value,
     at: Instant,
     outcome: Result<Manifests, String>,
 }
@@ -124,30 +134,30 @@ impl Worker {
         let failed = |cause: anyhow::Error| {
             Condition("ComparisonError", cause.context("Failed to load target state"))
         };
-        let source = application.at("/spec/source");
-        status["sync"]["comparedTo"] =
-            json!({"source": source, "destination": application.at("/spec/destination")});
+        let source = source::of(application);
+        status["sync"]["comparedTo"] = json!({"destination": application.at("/spec/destination")});
+        record(&mut status["sync"]["comparedTo"], "source", source);
         let mut cluster = self.connect(&destination).await.map_err(failed)?;
-        let manifests = self.fetch(application).await.map_err(|cause| {
+        let manifests = self.fetch(application, &cluster.version).await.map_err(|cause| {
             // With nothing to look at, upstream finds nothing unhealthy.
             status["health"]["status"] = "Healthy".into();
             failed(cause)
         })?;
         let settings = self.argo.settings("argocd-cm").await.map_err(failed)?;
         let parameters = self.argo.settings("argocd-cmd-params-cm").await.map_err(failed)?;
-        let resources = compare(&mut cluster, application, &manifests.objects, &settings)
-            .await
-            .map_err(failed)?;
+        let resources =
+            compare(&mut cluster, application, &manifests.objects, &settings, &mut self.verdicts)
+                .await
+                .map_err(failed)?;
 
         let shows_health = parameters["controller.resource.health.persist"] == "true";
-        let is_synced = resources.iter().all(|resource| resource.state == State::Synced);
+        let lasting = || resources.iter().filter(|resource| resource.state != State::Hook);
+        let is_synced = lasting().all(|it| it.state == State::Synced || it.is_tolerated());
         status["sync"]["status"] = if is_synced { "Synced" } else { "OutOfSync" }.into();
-        status["sync"]["revision"] = manifests.revision.as_str().into();
-        status["health"]["status"] = overall_health(&resources).into();
-        status["resources"] =
-            resources.iter().map(|resource| resource.entry(shows_health)).collect();
+        record(&mut status["sync"], "revision", &manifests.revision);
+        status["health"]["status"] = overall_health(application, &resources).into();
+        status["resources"] = lasting().map(|resource| resource.entry(shows_health)).collect();
         status["resourceHealthSource"] = (!shows_health).then_some("appTree").into();
-        status["sourceType"] = "Directory".into();
 
         if self.operation.is_none() {
             let request = self
@@ -163,9 +173,15 @@ impl Worker {
         let resources = if operation.manifests.revision == manifests.revision {
             resources
         } else {
-            compare(&mut cluster, application, &operation.manifests.objects, &settings)
-                .await
-                .map_err(failed)?
+            compare(
+                &mut cluster,
+                application,
+                &operation.manifests.objects,
+                &settings,
+                &mut self.verdicts,
+            )
+            .await
+            .map_err(failed)?
         };
         let target =
             Target { api: &cluster.api, application, project: &project, destination: &destination };
@@ -197,8 +213,9 @@ impl Worker {
         let project = project.with_context(|| {
             format!("Application referencing project {name} which does not exist")
         })?;
-        anyhow::ensure!(spec["sources"].is_null(), "spec.sources is not played");
-        project::permits_source(&project, spec.text("/source/repoURL"))?;
+        for source in source::each(source::of(application)) {
+            project::permits_source(&project, source.text("/repoURL"))?;
+        }
         let destination = Destination::find(&self.argo, &spec["destination"]).await?;
         let namespace = spec.text("/destination/namespace");
         anyhow::ensure!(
@@ -220,33 +237,28 @@ impl Worker {
         Connection::open(api).await
     }
 
-    async fn fetch(&mut self, application: &Value) -> Result<Manifests> {
-        let source = application.at("/spec/source");
-        let credential = source::credential(
-            &self.argo,
-            source.text("/repoURL"),
-            application.text("/spec/project"),
-        )
-        .await?;
-        let from = [source.clone(), credential];
+    async fn fetch(&mut self, application: &Value, kubernetes: &str) -> Result<Manifests> {
+        let credentials =
+            [self.argo.secrets("repository").await?, self.argo.secrets("repo-creds").await?];
+        let from = json!([application["spec"], credentials]);
         let fresh = self.fetched.take().filter(|it| it.from == from && it.at.elapsed() < POLL);
         let fetched = if let Some(fresh) = fresh {
             fresh
         } else {
-            let outcome = source::generate(&self.argo, source, &from[1])
+            let outcome = source::generate(&self.argo, application, kubernetes, &mut self.chart)
                 .await
                 .map_err(|cause| format!("{cause:#}"));
             Fetched { from, at: Instant::now(), outcome }
         };
         let outcome = self.fetched.insert(fetched).outcome.clone();
-        outcome.map_err(|cause| anyhow!("failed to generate manifest for source 1 of 1: rpc error: code = Unknown desc = {cause}"))
+        outcome.map_err(|cause| anyhow!(cause))
     }
 
     /// The operation that somebody asked for, or that automated sync would start.
     fn wanted_sync(
         &self,
         application: &Value,
-        revision: &str,
+        revision: &Value,
         resources: &[Resource],
     ) -> Result<Option<Value>> {
         if application.at("/operation/sync").is_object() {
@@ -260,7 +272,7 @@ impl Worker {
         };
         if !automated.is_object()
             || automated["enabled"] == false
-            || !resources.iter().any(|it| needs_sync(&it))
+            || !resources.iter().any(|it| needs_sync(&it) && !it.is_tolerated())
         {
             return Ok(None);
         }
@@ -268,14 +280,18 @@ impl Worker {
             .filter(|it| it.is_object())
             .cloned()
             .unwrap_or(json!({"limit": 5}));
-        let mut request = json!({"initiatedBy": {"automated": true}, "retry": retry, "sync": {"revision": revision, "prune": prune}});
+        let mut request =
+            json!({"initiatedBy": {"automated": true}, "retry": retry, "sync": {"prune": prune}});
+        record(&mut request["sync"], "revision", revision);
+        let commits =
+            source::each(revision).iter().map(|it| it.text("")).collect::<Vec<_>>().join(" ");
         let last = &self.ended;
-        if last.text("/syncResult/revision") == revision
-            && last.at("/syncResult/source") == application.at("/spec/source")
+        if recorded(&last["syncResult"], "revision") == revision
+            && recorded(&last["syncResult"], "source") == source::of(application)
         {
             anyhow::ensure!(
                 last["phase"] == "Succeeded",
-                "Failed last sync attempt to [{revision}]: {}",
+                "Failed last sync attempt to [{commits}]: {}",
                 last.text("/message")
             );
             let finished = last.text("/finishedAt").parse::<jiff::Timestamp>().unwrap_or_default();
@@ -289,7 +305,7 @@ impl Worker {
             && automated["allowEmpty"] != true;
         anyhow::ensure!(
             !wipes_out,
-            "Skipping sync attempt to [{revision}]: auto-sync will wipe out all resources"
+            "Skipping sync attempt to [{commits}]: auto-sync will wipe out all resources"
         );
         Ok(Some(request))
     }
@@ -300,8 +316,9 @@ impl Worker {
 }
 
 fn headline(application: &Value) -> String {
-    let [sync, health, revision] =
-        ["/status/sync/status", "/status/health/status", "/status/sync/revision"]
-            .map(|it| application.text(it));
+    let [sync, health] =
+        ["/status/sync/status", "/status/health/status"].map(|it| application.text(it));
+    let revisions = source::each(recorded(application.at("/status/sync"), "revision"));
+    let revision = revisions.last().map_or("", |it| it.text(""));
     format!("{}: {sync}, {health} {revision:.7}", application.name())
 }

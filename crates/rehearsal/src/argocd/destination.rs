@@ -23,6 +23,8 @@ pub(super) struct Destination {
 /// A destination that has answered, and the kinds that it is known to serve.
 pub(super) struct Connection {
     pub api: Api,
+    /// The version of Kubernetes.
+    pub version: String,
     groups: BTreeMap<String, Value>,
 }
 
@@ -86,13 +88,13 @@ impl Connection {
             .get("/version")
             .await
             .and_then(|it| it.context("the server could not find the requested resource"));
-        version.with_context(|| {
+        let version = version.with_context(|| {
             format!(
                 "failed to get cluster version for cluster {server:?}: failed to get cluster info for {server:?}: \
                  error synchronizing cache state : failed to get server version"
             )
         })?;
-        Ok(Self { api, groups: BTreeMap::new() })
+        Ok(Self { api, version: version.text("/gitVersion").to_owned(), groups: BTreeMap::new() })
     }
 
     /// Gives an object its namespace, or takes it away, as its kind requires. Returns its path,

@@ -1,18 +1,22 @@
-//! Argo CD's built-in health checks, for the kinds that have one.
+//! The health of one object: by a script in `argocd-cm`, or else by Argo CD's built-in check.
 
+use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::json::Lenient;
 
 /// From best to worst.
 const ORDER: [&str; 6] = ["Healthy", "Suspended", "Progressing", "Missing", "Degraded", "Unknown"];
-const APPLICATION_CHECK: &str = "resource.customizations.health.argoproj.io_Application";
 
 /// `None` for a kind without a check. `settings` is `argocd-cm`.
-///
-/// No Lua runs here. A check for Applications is taken to be the one in Argo CD's manual, which
-/// passes on their own health.
-pub(super) fn of(live: &Value, settings: &Value) -> Option<Value> {
+pub(super) fn of(live: &Value, settings: &Value) -> Result<Option<Value>> {
+    if !live.at("/metadata/deletionTimestamp").is_null() {
+        return Ok(Some(json!({"status": "Progressing", "message": "Pending deletion"})));
+    }
+    Ok(super::lua::health(live, settings)?.or_else(|| built_in(live)))
+}
+
+fn built_in(live: &Value) -> Option<Value> {
     let group = super::compare::group(live);
     let count = |pointer| live.at(pointer).as_u64().unwrap_or(0);
     let rollout = |available, wanted| {
@@ -25,9 +29,6 @@ pub(super) fn of(live: &Value, settings: &Value) -> Option<Value> {
         }
     };
     let (status, message) = match (group, live.text("/kind")) {
-        _ if !live.at("/metadata/deletionTimestamp").is_null() => {
-            ("Progressing", "Pending deletion")
-        }
         ("apps", "Deployment" | "StatefulSet") => {
             rollout("/status/availableReplicas", "/spec/replicas")
         }
@@ -49,8 +50,9 @@ pub(super) fn of(live: &Value, settings: &Value) -> Option<Value> {
             _ => ("Unknown", ""),
         },
         ("kubevirt.io", "VirtualMachine") => (vm(live), live.text("/status/printableStatus")),
-        ("argoproj.io", "Application") if settings[APPLICATION_CHECK].is_string() => {
-            (live.at("/status/health/status").as_str().unwrap_or("Progressing"), "")
+        ("argoproj.io", "ApplicationSet") if live.is("ErrorOccurred") => ("Degraded", ""),
+        ("argoproj.io", "ApplicationSet") => {
+            (if live.is("ResourcesUpToDate") { "Healthy" } else { "Progressing" }, "")
         }
         _ => return None,
     };
@@ -87,7 +89,7 @@ mod tests {
         let health = |status: Value| {
             let vm =
                 json!({"apiVersion": "kubevirt.io/v1", "kind": "VirtualMachine", "status": status});
-            of(&vm, &Value::Null).unwrap()["status"].clone()
+            built_in(&vm).unwrap()["status"].clone()
         };
         let ready = |status| json!([{"type": "Ready", "status": status}]);
         assert_eq!(health(json!({})), "Progressing");

@@ -1,20 +1,24 @@
 //! Argo CD's application controller (argoproj/argo-cd 3.4), for as long as its workloads are ready.
 //!
 //! An Application goes through [`project`], [`source`], [`destination`] and [`compare`], and then
-//! perhaps [`sync`]. [`application`] strings those together and writes the status.
+//! perhaps [`sync`]. [`application`] strings those together and writes the status. [`set`] makes
+//! Applications from ApplicationSets.
 
 mod application;
 mod compare;
 mod destination;
 mod health;
+mod lua;
 mod project;
+mod set;
 mod source;
 mod sync;
+mod tools;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 use tokio::task::{AbortHandle, JoinSet};
 
@@ -25,6 +29,7 @@ use crate::machine::Machine;
 use crate::record::Console;
 
 const APPLICATIONS: &str = "/apis/argoproj.io/v1alpha1/applications";
+const SETS: &str = "/apis/argoproj.io/v1alpha1/applicationsets";
 const PROJECTS: &str = "/apis/argoproj.io/v1alpha1/appprojects";
 const SECRETS: &str = "/api/v1/secrets";
 
@@ -40,7 +45,8 @@ struct Argo {
 /// Runs for ever.
 pub(crate) async fn run(api: &Api, machine: &Arc<Machine>) {
     let console = machine.world.record.console("argocd");
-    let mut changes = api.changes(&[APPLICATIONS, PROJECTS, SECRETS, DEPLOYMENTS, STATEFUL_SETS]);
+    let mut changes =
+        api.changes(&[APPLICATIONS, SETS, PROJECTS, SECRETS, DEPLOYMENTS, STATEFUL_SETS]);
     let mut workers = Workers::default();
     loop {
         let outcome = match installed_in(api).await {
@@ -83,7 +89,7 @@ async fn installed_in(api: &Api) -> Result<Option<String>> {
     Ok(controller.map(|controller| controller.namespace().to_owned()))
 }
 
-/// A task for each Application, so that one dead cluster holds up no other.
+/// A task for each Application and each set, so that one dead cluster holds up no other.
 #[derive(Default)]
 struct Workers {
     tasks: JoinSet<()>,
@@ -100,17 +106,18 @@ impl Workers {
             self.has_default_project = true;
         }
         let applications = argo.api.list(&argo.collection(APPLICATIONS)).await?;
-        let is_gone = |uid: &String, _: &mut _| {
-            !applications.iter().any(|it| it.text("/metadata/uid") == uid)
-        };
+        let all = [applications, argo.api.list(&argo.collection(SETS)).await?].concat();
+        let is_gone =
+            |uid: &String, _: &mut _| !all.iter().any(|it| it.text("/metadata/uid") == uid);
         self.by_uid.extract_if(.., is_gone).for_each(|(_, task)| task.abort());
-        for application in &applications {
-            self.by_uid.entry(application.text("/metadata/uid").to_owned()).or_insert_with(|| {
-                self.tasks.spawn(application::run(
-                    argo.clone(),
-                    application.name().to_owned(),
-                    changes.signal.clone(),
-                ))
+        for object in &all {
+            self.by_uid.entry(object.text("/metadata/uid").to_owned()).or_insert_with(|| {
+                let (name, changed) = (object.name().to_owned(), changes.signal.clone());
+                if object["kind"] == "ApplicationSet" {
+                    self.tasks.spawn(set::run(argo.clone(), name, changed))
+                } else {
+                    self.tasks.spawn(application::run(argo.clone(), name, changed))
+                }
             });
         }
         Ok(())
@@ -123,6 +130,7 @@ impl Argo {
     }
 
     /// The data of each Secret that declares a `cluster`, `repository` or `repo-creds`, decoded.
+    /// More of a label selector may follow the kind.
     async fn secrets(&self, kind: &str) -> Result<Vec<Value>> {
         let path = format!(
             "{}?labelSelector=argocd.argoproj.io/secret-type%3D{kind}",
@@ -139,6 +147,15 @@ impl Argo {
     async fn settings(&self, name: &str) -> Result<Value> {
         let map = self.api.get(&path_in("/api/v1/configmaps", &self.namespace, name)).await?;
         Ok(map.unwrap_or_default()["data"].clone())
+    }
+}
+
+/// Refuses any field that is not among those that are played.
+fn only(object: &Value, played: &[&str]) -> Result<()> {
+    let mut keys = object.as_object().into_iter().flat_map(|fields| fields.keys());
+    match keys.find(|key| !played.contains(&key.as_str())) {
+        Some(key) => bail!("`{key}` is not played"),
+        None => Ok(()),
     }
 }
 

@@ -34,11 +34,25 @@ pub(super) fn permits_source(project: &Value, repository: &str) -> Result<()> {
 }
 
 pub(super) fn permits_destination(project: &Value, cluster: &Destination, namespace: &str) -> bool {
-    project.items("/spec/destinations").iter().any(|allowed| {
-        let is_cluster = glob(allowed.text("/server"), &cluster.server)
-            || (!cluster.name.is_empty() && glob(allowed.text("/name"), &cluster.name));
-        is_cluster && glob(allowed.text("/namespace"), namespace)
-    })
+    let matches = |pattern: &str, text| match pattern.strip_prefix('!') {
+        Some(denied) => !glob(denied, text),
+        None => glob(pattern, text),
+    };
+    let mut is_permitted = false;
+    for entry in project.items("/spec/destinations") {
+        let [name, server, space] = ["/name", "/server", "/namespace"].map(|it| entry.text(it));
+        let by_name = !cluster.name.is_empty() && matches(name, &cluster.name);
+        let (by_server, by_space) = (matches(server, &cluster.server), matches(space, namespace));
+        if (by_name || by_server) && by_space {
+            is_permitted = true;
+        } else if (!by_name && name.starts_with('!'))
+            || (!by_server && server.starts_with('!') && by_space)
+            || (!by_space && space.starts_with('!') && by_server)
+        {
+            return false;
+        }
+    }
+    is_permitted
 }
 
 /// Namespaced kinds are allowed unless there is a list; others only if they are on theirs.

@@ -1,47 +1,162 @@
 //! The repo server: from a source to the manifests of a pushed commit.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 use url::Url;
 
-use super::{Argo, glob};
+use super::tools::{self, Release};
+use super::{Argo, glob, only};
+use crate::internet::charts;
 use crate::internet::git::Remote;
 use crate::json::{Lenient, documents};
 use crate::net::services;
 
 #[derive(Clone)]
 pub(super) struct Manifests {
-    pub revision: String,
-    pub objects: Vec<Value>,
+    /// A commit or, for `spec.sources`, a list with a commit or a chart's version for each.
+    pub revision: Value,
+    pub objects: Arc<Vec<Value>>,
 }
 
-pub(super) async fn generate(argo: &Argo, source: &Value, credential: &Value) -> Result<Manifests> {
-    for tool in ["chart", "helm", "kustomize", "plugin"] {
-        ensure!(source[tool].is_null(), "a source with `{tool}` is not played");
+/// The last chart that was rendered, after all that went into it.
+pub(super) type ChartCache = Option<((Value, Release, Vec<Vec<u8>>), Vec<Value>)>;
+
+/// An Application's list of sources, or else its one source.
+pub(super) fn of(application: &Value) -> &Value {
+    let several = application.at("/spec/sources");
+    if several.is_array() { several } else { application.at("/spec/source") }
+}
+
+pub(super) fn each(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
+/// Writes `source` or `revision`, which for a list is called `sources` or `revisions`.
+pub(super) fn record(parent: &mut Value, key: &str, value: &Value) {
+    parent[format!("{key}{}", if value.is_array() { "s" } else { "" })] = value.clone();
+}
+
+/// Reads what [`record`] wrote.
+pub(super) fn recorded<'a>(parent: &'a Value, key: &str) -> &'a Value {
+    parent.get(format!("{key}s")).unwrap_or(&parent[key])
+}
+
+pub(super) async fn generate(
+    argo: &Argo,
+    application: &Value,
+    kubernetes: &str,
+    cache: &mut ChartCache,
+) -> Result<Manifests> {
+    let sources = each(of(application));
+    let (mut revisions, mut objects) = (Vec::new(), Vec::new());
+    for (source, number) in sources.iter().zip(1..) {
+        let generated = if source["chart"].is_string() {
+            chart(argo, application, source, kubernetes, cache).await
+        } else {
+            folder(argo, source, application.text("/spec/project")).await
+        };
+        let (revision, more) = generated.with_context(|| {
+            let count = sources.len();
+            format!("failed to generate manifest for source {number} of {count}: rpc error: code = Unknown")
+        })?;
+        revisions.push(revision);
+        objects.extend(more);
     }
-    let remote =
-        connect(argo, source.text("/repoURL"), credential).await.context("failed to list refs")?;
-    let wanted = Some(source.text("/targetRevision")).filter(|it| !it.is_empty()).unwrap_or("HEAD");
-    let revision = remote
-        .resolve(wanted)
-        .await?
-        .with_context(|| format!("unable to resolve '{wanted}' to a commit SHA"))?;
+    let revision =
+        if of(application).is_array() { revisions.into() } else { revisions.concat().into() };
+    Ok(Manifests { revision, objects: objects.into() })
+}
+
+/// The repository, and the commit that a revision names in it.
+pub(super) async fn checkout<'a>(
+    argo: &'a Argo,
+    url: &str,
+    revision: &str,
+    project: &str,
+) -> Result<(&'a Remote, String)> {
+    let credential = credential(argo, url, project).await?;
+    let remote = connect(argo, url, &credential).await.context("failed to list refs")?;
+    let wanted = if revision.is_empty() { "HEAD" } else { revision };
+    let commit = remote.resolve(wanted).await?;
+    Ok((remote, commit.with_context(|| format!("unable to resolve '{wanted}' to a commit SHA"))?))
+}
+
+async fn folder(argo: &Argo, source: &Value, project: &str) -> Result<(String, Vec<Value>)> {
+    only(source, &["repoURL", "targetRevision", "path", "ref", "directory", "kustomize"])?;
+    only(&source["directory"], &["recurse", "include", "exclude"])?;
+    let (remote, commit) =
+        checkout(argo, source.text("/repoURL"), source.text("/targetRevision"), project).await?;
     let path = source.text("/path").trim_end_matches('/');
-    let files = remote
-        .files(&revision, if path == "." { "" } else { path.trim_start_matches("./") })
-        .await?;
-    let files = files.with_context(|| format!("{path}: app path does not exist"))?;
-    for marker in ["Chart.yaml", "kustomization.yaml"] {
-        ensure!(
-            !files.iter().any(|(name, _)| name == marker),
-            "a folder with {marker} is not played"
-        );
+    if path.is_empty() && source["ref"].is_string() {
+        return Ok((commit, Vec::new()));
     }
-    Ok(Manifests { revision, objects: directory(&files, &source["directory"])? })
+    let files =
+        remote.files(&commit, if path == "." { "" } else { path.trim_start_matches("./") }).await?;
+    let files = files.with_context(|| format!("{path}: app path does not exist"))?;
+    // A source that names no tool gets the one that its files suggest.
+    let suggests =
+        |marker| source["directory"].is_null() && files.iter().any(|(name, _)| name == marker);
+    ensure!(!suggests("Chart.yaml"), "a folder with Chart.yaml is not played");
+    let objects = if source["kustomize"].is_object() || suggests("kustomization.yaml") {
+        tools::kustomize(&argo.machine.world, files, &source["kustomize"]).await?
+    } else {
+        directory(&files, &source["directory"])?
+    };
+    Ok((commit, objects))
+}
+
+async fn chart(
+    argo: &Argo,
+    application: &Value,
+    source: &Value,
+    kubernetes: &str,
+    cache: &mut ChartCache,
+) -> Result<(String, Vec<Value>)> {
+    only(source, &["repoURL", "chart", "targetRevision", "helm"])?;
+    only(&source["helm"], &["releaseName", "valueFiles"])?;
+    let mut values = Vec::new();
+    for file in source.texts("/helm/valueFiles") {
+        values.push(values_file(argo, application, file).await?);
+    }
+    let release = Release {
+        name: source.at("/helm/releaseName").as_str().unwrap_or(application.name()).to_owned(),
+        namespace: application.text("/spec/destination/namespace").to_owned(),
+        kubernetes: kubernetes.to_owned(),
+    };
+    let (url, version) = (source.text("/repoURL"), source.text("/targetRevision"));
+    let inputs = (source.clone(), release, values);
+    if let Some((_, objects)) = cache.as_ref().filter(|(known, _)| *known == inputs) {
+        return Ok((version.to_owned(), objects.clone()));
+    }
+    let world = &argo.machine.world;
+    let chart = charts::find(&world.supplies, url, source.text("/chart"), version)?;
+    services::reach(Url::parse(url)?.host_str().unwrap_or_default(), &argo.machine.ports.dns())
+        .await?;
+    let objects = tools::helm(world, chart, &inputs.1, &inputs.2).await?;
+    *cache = Some((inputs, objects.clone()));
+    Ok((version.to_owned(), objects))
+}
+
+/// Reads `$NAME/PATH` from the source whose `ref` is NAME.
+async fn values_file(argo: &Argo, application: &Value, file: &str) -> Result<Vec<u8>> {
+    let parts = file.strip_prefix('$').and_then(|it| it.split_once('/'));
+    let (name, path) = parts.context("a values file inside the chart is not played")?;
+    let source = each(of(application)).iter().find(|source| source["ref"] == name);
+    let source = source.with_context(|| {
+        format!("source referenced \"${name}\", which is not one of the available sources")
+    })?;
+    let (url, revision) = (source.text("/repoURL"), source.text("/targetRevision"));
+    let (remote, commit) = checkout(argo, url, revision, application.text("/spec/project")).await?;
+    let (folder, wanted) = path.rsplit_once('/').unwrap_or(("", path));
+    let mut files = remote.files(&commit, folder).await?.into_iter().flatten();
+    let found = files.find_map(|(name, content)| (name == wanted).then_some(content));
+    found.with_context(|| format!("open {path}: no such file or directory"))
 }
 
 /// The Secret for a repository: its own, or else the longest prefix among the templates.
-pub(super) async fn credential(argo: &Argo, url: &str, project: &str) -> Result<Value> {
+async fn credential(argo: &Argo, url: &str, project: &str) -> Result<Value> {
     let url = normalize(url);
     let is_own = |it: &Value| {
         normalize(it.text("/url")) == url && ["", project].contains(&it.text("/project"))

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::compare::{MANAGER, Resource, State, group};
 use super::destination::Destination;
 use super::project;
-use super::source::Manifests;
+use super::source::{Manifests, record};
 use crate::json::Lenient;
 use crate::kubernetes::{Api, NAMESPACES};
 
@@ -56,12 +56,14 @@ enum Progress {
 impl Operation {
     /// `request` is an Application's `operation` field.
     pub(super) fn new(request: &Value, source: &Value, manifests: Manifests) -> Self {
-        let state = json!({
+        let mut state = json!({
             "operation": request,
             "phase": "Running",
             "startedAt": now(),
-            "syncResult": {"revision": manifests.revision, "source": source, "resources": []},
+            "syncResult": {"revision": "", "resources": []},
         });
+        record(&mut state["syncResult"], "source", source);
+        record(&mut state["syncResult"], "revision", &manifests.revision);
         Self { manifests, state, wave: None, retry_at: None }
     }
 
@@ -78,7 +80,7 @@ impl Operation {
                     self.manifests = latest.clone();
                 }
                 (self.retry_at, self.wave) = (None, None);
-                self.state["syncResult"]["revision"] = self.manifests.revision.as_str().into();
+                record(&mut self.state["syncResult"], "revision", &self.manifests.revision);
                 self.state["syncResult"]["resources"] = json!([]);
                 self.state.as_object_mut().map(|state| state.remove("finishedAt"));
             }
@@ -248,6 +250,12 @@ impl Operation {
                 Ok(("PruneSkipped", "ignored (requires pruning)"))
             }
             State::RequiresPruning => api.delete(path).await.map(|()| ("Pruned", "pruned")),
+            State::Hook => {
+                if task.live.is_some() {
+                    api.delete(&format!("{path}?propagationPolicy=Background")).await?;
+                }
+                api.apply(path, &task.target, MANAGER, false).await.map(|_| ("Synced", "created"))
+            }
             _ => api
                 .apply(path, &task.target, MANAGER, false)
                 .await

@@ -2,11 +2,29 @@
 
 use std::fs;
 
-use anyhow::Result;
+use anyhow::{Result, bail, ensure};
 
-use super::{Member, tar_gz};
+use super::{Member, release, tar_gz};
 use crate::kubernetes::definitions::Set;
 use crate::supplies::Supplies;
+
+/// A chart as a Helm repository's index leads to it.
+pub(crate) fn find(
+    supplies: &Supplies,
+    repository: &str,
+    name: &str,
+    version: &str,
+) -> Result<Vec<u8>> {
+    ensure!(
+        release(&format!("v{version}")).is_some(),
+        "chart {name:?} version {version:?} not found"
+    );
+    match (repository.trim_end_matches('/'), name) {
+        ("https://helm.cilium.io", "cilium") => cilium(supplies, version),
+        ("https://argoproj.github.io/argo-helm", "argo-cd") => argo_cd(supplies, version),
+        _ => bail!("chart {name:?} of {repository} is not played"),
+    }
+}
 
 pub(super) fn cilium(supplies: &Supplies, version: &str) -> Result<Vec<u8>> {
     let files = vec![

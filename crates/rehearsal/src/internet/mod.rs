@@ -1,6 +1,6 @@
 //! What lies beyond the lab: downloads, the Talos Image Factory and the git host.
 
-mod charts;
+pub(crate) mod charts;
 pub(crate) mod factory;
 pub(crate) mod git;
 pub(crate) mod mirror;
