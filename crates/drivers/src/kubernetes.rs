@@ -22,6 +22,7 @@ const ANSWER_WITHIN: Duration = Duration::from_secs(30);
 #[derive(Clone)]
 pub struct Kubernetes {
     client: Client,
+    manager: &'static str,
 }
 
 /// Where objects of one kind are listed.
@@ -103,18 +104,26 @@ impl Kubernetes {
         config.connect_timeout = Some(Duration::from_secs(3));
         // A lab is on the local network, whatever proxy the workstation uses for the internet.
         config.proxy_url = None;
-        let cluster = Self { client: Client::try_from(config)? };
+        let cluster = Self { client: Client::try_from(config)?, manager: FIELD_MANAGER };
         // The API server makes this namespace itself, a moment after it starts to answer.
         let namespaces = Collection { api_version: "v1", plural: "namespaces", namespace: None };
         answer(cluster.api(namespaces).get("kube-system")).await?;
         Ok(cluster)
     }
 
+    /// Applies in the name of whoever takes the objects over. A field stays for as long as any
+    /// manager owns it, so under our own name they could never remove one.
+    #[must_use]
+    pub fn on_behalf_of(self, manager: &'static str) -> Self {
+        Self { manager, ..self }
+    }
+
     /// Applies an object, refusing unknown fields. `namespace` is for one that names none.
     pub async fn apply(&self, object: &Value, namespace: &str) -> Result<()> {
         let applied = async {
             let api = self.api_of(object, namespace).await?;
-            answer(api.patch(name(object), &apply_parameters(), &Patch::Apply(object))).await
+            answer(api.patch(name(object), &apply_parameters(self.manager), &Patch::Apply(object)))
+                .await
         };
         applied.await.map(drop).with_context(|| format!("cannot apply {}", describe(object)))
     }
@@ -123,7 +132,7 @@ impl Kubernetes {
     pub async fn has(&self, object: &Value, namespace: &str) -> Result<bool> {
         let api = self.api_of(object, namespace).await?;
         let Some(live) = answer(api.get_opt(name(object))).await? else { return Ok(false) };
-        let trial = apply_parameters().dry_run();
+        let trial = apply_parameters(self.manager).dry_run();
         let applied = answer(api.patch(name(object), &trial, &Patch::Apply(object))).await?;
         Ok(substance(live) == substance(applied))
     }
@@ -204,8 +213,8 @@ impl Kubernetes {
     }
 }
 
-fn apply_parameters() -> PatchParams {
-    PatchParams::apply(FIELD_MANAGER).force().validation_strict()
+fn apply_parameters(manager: &str) -> PatchParams {
+    PatchParams::apply(manager).force().validation_strict()
 }
 
 /// An object without the bookkeeping that changes by itself.

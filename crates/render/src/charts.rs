@@ -105,5 +105,6 @@ fn argocd_values(lab: &Lab) -> Value {
         "configs": (!hosts.is_empty()).then(|| json!({ "ssh": { "extraHosts": hosts.join("\n") + "\n" } })),
     }));
     merge(&mut values, entrance::argocd_values(lab));
+    crate::argocd::add_settings(lab, &mut values["configs"]);
     values
 }

@@ -2,19 +2,29 @@
 
 mod application;
 mod register;
+mod wait;
 
 use anyhow::{Context, Result};
-pub(crate) use application::{APPLICATIONS, Goal, judge, observe, synced};
+pub(crate) use application::{Goal, follows, judge, leftovers};
 use async_trait::async_trait;
 pub(crate) use register::{Register, registration};
-use seedbed_drivers::kubernetes::parse;
+use seedbed_drivers::kubernetes::{Collection, parse};
 use seedbed_engine::{Failure, Progress, Seen, Step};
 use seedbed_plan::Cluster;
 use seedbed_render::argocd::{FIRST_FILES, NAMESPACE, ROOT};
 use serde_json::Value;
+pub(crate) use wait::{observe, synced};
 
 use crate::Site;
 use crate::apply::{applied, apply_all};
+
+pub(crate) const APPLICATIONS: Collection<'_> = Collection {
+    api_version: "argoproj.io/v1alpha1",
+    plural: "applications",
+    namespace: Some(NAMESPACE),
+};
+/// The name under which Argo CD applies objects.
+pub(crate) const FIELD_MANAGER: &str = "argocd-controller";
 
 /// Applies the one Application from which Argo CD finds all others.
 pub(crate) struct Root<'a> {
@@ -51,6 +61,7 @@ impl Step for Root<'_> {
     }
 }
 
+/// Ends when every Application but Harvester's is healthy at the pushed commit.
 pub(crate) struct SyncRoot<'a> {
     pub(crate) site: &'a Site,
 }

@@ -1,4 +1,7 @@
 //! Installs the two charts that Argo CD cannot: the network that it needs, and itself.
+//!
+//! Once a chart has its Application, changes reach it through git. It is applied from here again
+//! only if its workloads are down, since Argo CD may then be unable to mend them.
 
 use std::time::Duration;
 
@@ -6,7 +9,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 use seedbed_drivers::Program;
 use seedbed_drivers::helm::{self, Template};
-use seedbed_drivers::kubernetes::{Collection, name};
+use seedbed_drivers::kubernetes::{Collection, Kubernetes, name};
 use seedbed_engine::{Failure, Progress, Seen, Step};
 use seedbed_model::Platform;
 use seedbed_plan::{Chart, Cluster};
@@ -14,7 +17,7 @@ use seedbed_render::charts::{self, Release};
 use serde_json::{Value, json};
 
 use crate::apply::{applied, apply_all};
-use crate::{Site, health};
+use crate::{Site, argocd, health};
 
 const DEADLINE: Duration = Duration::from_mins(15);
 pub(crate) const WORKLOADS: [(&str, &str); 3] =
@@ -33,6 +36,10 @@ impl<'a> Install<'a> {
             Chart::ArgoCd => charts::argocd(&site.lab),
         };
         Self { site, platform, release }
+    }
+
+    async fn connect(&self) -> Result<Kubernetes> {
+        Ok(self.site.connect(Cluster::Platform).await?.on_behalf_of(argocd::FIELD_MANAGER))
     }
 
     async fn objects(&self) -> Result<Vec<Value>> {
@@ -77,9 +84,11 @@ impl<'a> Install<'a> {
 #[async_trait(?Send)]
 impl Step for Install<'_> {
     async fn observe(&self) -> Result<Seen, Failure> {
-        let (cluster, objects) =
-            (self.site.connect(Cluster::Platform).await?, self.objects().await?);
-        let lasting = objects.iter().filter(|object| !helm::is_hook(object));
+        let (cluster, objects) = (self.connect().await?, self.objects().await?);
+        // Before Argo CD is installed, there is no such kind to list.
+        let applications = cluster.list(argocd::APPLICATIONS).await.unwrap_or_default();
+        let handed_over = health::find(&applications, self.release.name).is_some();
+        let lasting = objects.iter().filter(|object| !handed_over && !helm::is_hook(object));
         if let seen @ Seen::NotYet(_) = applied(&cluster, lasting, self.release.namespace).await {
             return Ok(seen);
         }
@@ -94,8 +103,7 @@ impl Step for Install<'_> {
     }
 
     async fn act(&self, progress: &Progress<'_>) -> Result<(), Failure> {
-        let (cluster, objects) =
-            (self.site.connect(Cluster::Platform).await?, self.objects().await?);
+        let (cluster, objects) = (self.connect().await?, self.objects().await?);
         apply_all(&cluster, &objects, self.release.namespace, progress).await?;
         for (collection, names) in self.workloads(&objects) {
             let available =

@@ -119,14 +119,17 @@ async fn applications(site: &Site, commit: impl Future<Output = Option<String>>)
     names.extend(site.lab.harvester.iter().map(|_| seedbed_render::argocd::HARVESTER));
     names.sort_unstable();
     names.dedup();
-    let url = site.lab.git.as_ref().map(|git| git.url.as_str());
     let seen = health::each(&live, names, |application| {
-        // The revision of a chart, or of another repository, is not our commit.
-        let ours = application["spec"]["source"]["repoURL"].as_str() == url;
+        let ours = argocd::follows(application, &site.lab);
         argocd::judge(Some(application), commit.as_deref().filter(|_| ours), Goal::Healthy)
             .map(|lag| lag.seen)
     });
-    found(seen, format!("{} synced and healthy", live.len()))
+    let mut well = vec![format!("{} synced and healthy", live.len())];
+    well.extend(live.iter().filter_map(|application| {
+        let count = argocd::leftovers(application).count();
+        (count > 0).then(|| format!("{} keeps {count} that left git", name(application)))
+    }));
+    found(seen, well.join("; "))
 }
 
 async fn registered(site: &Site) -> Result<String> {

@@ -1,6 +1,7 @@
 //! `seedbed up` against the practice lab. Each test's body runs inside a rehearsal.
 
 mod faults;
+mod gitops;
 mod interruption;
 mod safety;
 

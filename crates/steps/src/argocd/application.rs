@@ -1,30 +1,13 @@
-//! Reads an Application's status, and waits for it to reach the pushed commit.
+//! Reads an Application's status.
 
-use std::pin::pin;
 use std::time::Duration;
 
-use anyhow::Result;
-use futures::StreamExt;
-use seedbed_drivers::kubernetes::Collection;
-use seedbed_engine::{Advise, Failure, Progress, Seen};
-use seedbed_plan::Cluster;
+use seedbed_model::Lab;
 use seedbed_render::argocd::NAMESPACE;
 use serde_json::Value;
-use tokio::time::{Instant, timeout};
 
 use crate::apply::is_malformed;
 use crate::repository::short;
-use crate::{Site, health};
-
-pub(crate) const APPLICATIONS: Collection<'_> = Collection {
-    api_version: "argoproj.io/v1alpha1",
-    plural: "applications",
-    namespace: Some(NAMESPACE),
-};
-const REFRESH: &str = "argocd.argoproj.io/refresh";
-/// Left alone, Argo CD looks at git every three minutes.
-const REFRESH_EVERY: Duration = Duration::from_secs(20);
-const DEADLINE: Duration = Duration::from_mins(30);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Goal {
@@ -38,88 +21,37 @@ pub(crate) enum Goal {
 pub(crate) struct Lag {
     pub(crate) seen: String,
     /// Set if Argo CD reports an error, rather than work in progress.
-    trouble: Option<Trouble>,
+    pub(super) trouble: Option<Trouble>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Trouble {
+pub(super) enum Trouble {
     ClusterCredential,
     GitCredential,
     Manifest,
     Other,
 }
 
-pub(crate) async fn observe(site: &Site, name: &str, goal: Goal) -> Result<Seen> {
-    let applications = site.connect(Cluster::Platform).await?.list(APPLICATIONS).await?;
-    let commit = site.published().await?;
-    Ok(Seen::unless(
-        judge(health::find(&applications, name), Some(&commit), goal).map(|lag| lag.seen),
-    ))
+/// Whether it follows the lab's branch. A chart's version, or a commit elsewhere, is not our commit.
+pub(crate) fn follows(application: &Value, lab: &Lab) -> bool {
+    let Some(git) = &lab.git else { return false };
+    one_or_several(&application["spec"], "source").iter().any(|source| {
+        source["repoURL"] == git.url.as_str() && source["targetRevision"] == git.branch.as_str()
+    })
 }
 
-/// Waits for an Application. An error that persists ends the wait long before its deadline.
-pub(crate) async fn synced(
-    site: &Site,
-    name: &str,
-    goal: Goal,
-    progress: &Progress<'_>,
-) -> Result<(), Failure> {
-    let platform = site.connect(Cluster::Platform).await?;
-    let waiting = async {
-        let mut snapshots = pin!(platform.watch(APPLICATIONS));
-        let (mut applications, mut commit) = (Vec::new(), String::new());
-        let mut refreshed = None::<Instant>;
-        let mut troubled = None::<(Trouble, Instant)>;
-        loop {
-            if refreshed.is_none_or(|at| at.elapsed() > REFRESH_EVERY) {
-                commit = site.published().await.advise("run `git push` in the lab folder")?;
-                // The root goes too, since it makes the others. One that is not there yet needs none.
-                for name in [name, seedbed_render::argocd::ROOT] {
-                    let _ = platform.annotate(APPLICATIONS, name, REFRESH, "normal").await;
-                }
-                refreshed = Some(Instant::now());
-            }
-            match timeout(Duration::from_secs(1), snapshots.next()).await {
-                Ok(Some(Ok(snapshot))) => applications = snapshot,
-                Ok(Some(Err(error))) => progress.saw(format!("{error:#}")),
-                Ok(None) | Err(_) => {}
-            }
-            let Some(lag) = judge_with_root(&applications, name, &commit, goal) else {
-                return Ok(());
-            };
-            troubled = lag.trouble.map(|now| {
-                troubled.filter(|(was, _)| *was == now).unwrap_or((now, Instant::now()))
-            });
-            // Until a refresh is through, the error may be one that has just been mended.
-            let fresh = applications
-                .iter()
-                .all(|application| application["metadata"]["annotations"][REFRESH].is_null());
-            if let Some((trouble, _)) =
-                troubled.filter(|(trouble, since)| fresh && since.elapsed() > trouble.patience())
-            {
-                return Err(Failure::new(
-                    format!("Application {name} {}", lag.seen),
-                    trouble.cure(name),
-                ));
-            }
-            progress.saw(lag.seen);
-        }
-    };
-    progress
-        .wait(&format!("Argo CD to sync {name}"), DEADLINE, waiting)
-        .await
-        .advise(Trouble::Other.cure(name))
+/// Objects whose manifests have left git. Argo CD calls them out of sync until somebody deletes them.
+pub(crate) fn leftovers(application: &Value) -> impl Iterator<Item = &Value> {
+    resources(application).iter().filter(|resource| resource["requiresPruning"] == true)
 }
 
-/// An Application that does not exist is explained by the root, which should have made it.
-fn judge_with_root(applications: &[Value], name: &str, commit: &str, goal: Goal) -> Option<Lag> {
-    let application = health::find(applications, name);
-    let root =
-        health::find(applications, seedbed_render::argocd::ROOT).filter(|_| application.is_none());
-    match root.and_then(|root| judge(Some(root), Some(commit), Goal::Synced)) {
-        Some(lag) => Some(Lag { seen: format!("does not exist, and root {}", lag.seen), ..lag }),
-        None => judge(application, Some(commit), goal),
-    }
+fn resources(application: &Value) -> &[Value] {
+    application["status"]["resources"].as_array().map_or(&[], Vec::as_slice)
+}
+
+/// An Application with several sources has a list in place of `source` or `revision`.
+fn one_or_several<'a>(parent: &'a Value, key: &str) -> &'a [Value] {
+    parent[format!("{key}s")].as_array().map_or(std::slice::from_ref(&parent[key]), Vec::as_slice)
 }
 
 /// Nothing if the Application has reached the goal, at `commit` if one is given.
@@ -137,32 +69,42 @@ pub(crate) fn judge(application: Option<&Value>, commit: Option<&str>, goal: Goa
         return lag(format!("has a {kind}: {message}"), Some(Trouble::of(message)));
     }
 
-    let (revision, sync) = (text("/status/sync/revision"), text("/status/sync/status"));
+    let revisions = one_or_several(&application["status"]["sync"], "revision");
+    let sync = text("/status/sync/status");
     if sync.is_empty() {
         return lag("has not been compared with git yet".to_owned(), None);
     }
-    if let Some(commit) = commit.filter(|commit| *commit != revision) {
+    if let Some(commit) = commit.filter(|commit| revisions.iter().all(|it| it != commit)) {
+        let revision = revisions.last().and_then(Value::as_str).unwrap_or_default();
         return lag(
             format!("is at commit {}, not {}", short(revision), short(commit)),
             Some(Trouble::Other),
         );
     }
-    if sync != "Synced" {
+    let is_due =
+        |resource: &Value| resource["status"] == "OutOfSync" && resource["requiresPruning"] != true;
+    let prunes = application["spec"]["syncPolicy"]["automated"]["prune"] == true;
+    if sync != "Synced"
+        && (sync != "OutOfSync" || prunes || resources(application).iter().any(is_due))
+    {
         // A sync that is being retried keeps the phase Running, with the failure as its message.
         let operation = &application["status"]["operationState"];
         let failed = operation["phase"] == "Failed"
             || operation["phase"] == "Error"
             || operation["retryCount"].is_u64();
         let message = text("/status/operationState/message");
-        if failed && text("/status/operationState/syncResult/revision") == revision {
+        if failed && one_or_several(&operation["syncResult"], "revision") == revisions {
             // A credential may have been mended since the last try; a manifest at this commit has not.
             let trouble = if is_malformed(message) { Trouble::Manifest } else { Trouble::Other };
             return lag(format!("failed to sync: {message}"), Some(trouble));
         }
+        if operation["phase"] == "Running" && !message.is_empty() {
+            return lag(format!("is {sync}: {message}"), None);
+        }
         return lag(format!("is {sync}"), None);
     }
     match (goal, text("/status/health/status")) {
-        // Argo CD calls a halted VM suspended.
+        // A paused Deployment, say, is suspended on purpose.
         (Goal::Synced, _) | (Goal::Healthy, "Healthy" | "Suspended") => None,
         (Goal::Healthy, "Degraded") => {
             lag("is Synced but Degraded".to_owned(), Some(Trouble::Other))
@@ -192,16 +134,49 @@ impl Trouble {
     }
 
     /// Much goes wrong for a minute while a cluster starts. A refusal does not mend itself.
-    fn patience(self) -> Duration {
+    pub(super) fn patience(self) -> Duration {
         if self == Self::Other { Duration::from_mins(5) } else { Duration::from_secs(5) }
     }
 
-    fn cure(self, name: &str) -> String {
+    pub(super) fn cure(self, name: &str) -> String {
         match self {
             Self::ClusterCredential => "the credential in the cluster Secret is refused; `up` writes a new one, so find out what changed it".to_owned(),
             Self::GitCredential => "store one that can read the remote with `seedbed secrets set gitCredential`, and for SSH check `git.knownHosts`".to_owned(),
             Self::Manifest => "correct that manifest, then commit and push it; `seedbed check` may show its line".to_owned(),
             Self::Other => format!("see `kubectl -n {NAMESPACE} describe application {name}` with `seedbed kubeconfig platform`"),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn seen(sync: &Value, resources: &Value, goal: Goal) -> Option<String> {
+        let status =
+            json!({ "sync": sync, "health": { "status": "Healthy" }, "resources": resources });
+        judge(Some(&json!({ "status": status })), Some("new"), goal).map(|lag| lag.seen)
+    }
+
+    #[test]
+    fn a_chart_is_judged_by_the_commit_of_its_values() {
+        let at = |commit| json!({ "status": "Synced", "revisions": ["1.19.6", commit] });
+        assert_eq!(seen(&at("new"), &json!([]), Goal::Healthy), None);
+        assert_eq!(
+            seen(&at("old"), &json!([]), Goal::Healthy).unwrap(),
+            "is at commit old, not new"
+        );
+    }
+
+    #[test]
+    fn only_what_a_sync_would_change_is_waited_for() {
+        let sync = json!({ "status": "OutOfSync", "revision": "new" });
+        let left = json!([{ "kind": "A", "status": "OutOfSync", "requiresPruning": true }]);
+        assert_eq!(seen(&sync, &left, Goal::Healthy), None);
+        let half =
+            json!([{ "kind": "A", "status": "Synced" }, { "kind": "B", "status": "OutOfSync" }]);
+        assert_eq!(seen(&sync, &half, Goal::Synced).unwrap(), "is OutOfSync");
     }
 }
