@@ -30,11 +30,11 @@ impl Application {
             "targetRevision": chart.version,
             "helm": { "releaseName": name, "valueFiles": [values] },
         });
-        let application = Self::joining(name, [chart_source, source(git, "ref", "lab")]);
+        let application = Self::joining(name, &[chart_source, source(git, "ref", "lab")]);
         application.on(PLATFORM, chart.namespace).pruning().option("CreateNamespace=true")
     }
 
-    pub(super) fn joining(name: &str, sources: [Value; 2]) -> Self {
+    pub(super) fn joining(name: &str, sources: &[Value]) -> Self {
         Self::new(name, "sources", &json!(sources))
     }
 

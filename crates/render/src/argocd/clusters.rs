@@ -62,7 +62,7 @@ fn cluster(git: &Git) -> Application {
         "patches": [{ "target": { "kind": "ApplicationSet" }, "patch": patch }],
     });
     let sources = [source(git, "path", "{{ .path.path }}"), apps];
-    let application = Application::joining(&format!("cluster-{FOLDER_NAME}"), sources);
+    let application = Application::joining(&format!("cluster-{FOLDER_NAME}"), &sources);
     application.on(PLATFORM, "default").option(LATER_KINDS)
 }
 
