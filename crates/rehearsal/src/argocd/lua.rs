@@ -66,14 +66,15 @@ mod tests {
     #[test]
     fn a_script_is_found_by_kind_or_wildcard_and_is_kept_in_bounds() {
         let live = json!({"apiVersion": "a.example/v1", "kind": "B", "spec": {"is": ["Healthy"]}});
-        let own =
-            |script| health(&live, &json!({"resource.customizations.health.a.example_B": script}));
+        let own = |script: &str| {
+            health(&live, &json!({"resource.customizations.health.a.example_B": script}))
+        };
         let healthy = Some(json!({"status": "Healthy"}));
         assert_eq!(own("return {status = obj.spec.is[1]}").unwrap(), healthy);
         assert!(own("return {status = string.upper('x')}").is_err());
         assert!(own("return {status = os.getenv('PATH')}").is_err());
         assert!(own("while true do end").is_err());
-        let listed = |pattern| {
+        let listed = |pattern: &str| {
             let list = json!({pattern: {"health.lua": "return {status = 'Healthy'}"}});
             health(&live, &json!({"resource.customizations": list.to_string()})).unwrap()
         };

@@ -112,11 +112,11 @@ impl Workers {
         self.by_uid.extract_if(.., is_gone).for_each(|(_, task)| task.abort());
         for object in &all {
             self.by_uid.entry(object.text("/metadata/uid").to_owned()).or_insert_with(|| {
-                let (name, changed) = (object.name().to_owned(), changes.signal.clone());
+                let (name, signal) = (object.name().to_owned(), changes.signal.clone());
                 if object["kind"] == "ApplicationSet" {
-                    self.tasks.spawn(set::run(argo.clone(), name, changed))
+                    self.tasks.spawn(set::run(argo.clone(), name, signal))
                 } else {
-                    self.tasks.spawn(application::run(argo.clone(), name, changed))
+                    self.tasks.spawn(application::run(argo.clone(), name, signal))
                 }
             });
         }

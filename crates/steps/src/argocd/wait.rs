@@ -85,7 +85,7 @@ pub(crate) async fn synced(
         }
     };
     progress
-        .wait(&format!("Argo CD to sync {name}"), DEADLINE, waiting)
+        .wait(&format!("Argo CD to sync {name}"), DEADLINE, Box::pin(waiting))
         .await
         .advise(Trouble::Other.cure(name))
 }
