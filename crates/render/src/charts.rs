@@ -1,4 +1,4 @@
-//! The values of the charts that come before Crossplane: Cilium and Argo CD.
+//! The values of the charts that come before any Composition: Cilium, Argo CD and Crossplane.
 
 mod catalogue;
 
@@ -8,6 +8,8 @@ use serde_json::{Value, json};
 
 use crate::manifest::tidy;
 use crate::{Repository, entrance};
+
+pub(crate) const CROSSPLANE_VALUES: &str = "infrastructure/charts/crossplane.yaml";
 
 /// A chart that is installed from the workstation.
 #[derive(Clone, Debug)]
@@ -52,6 +54,13 @@ pub(crate) fn render(lab: &Lab, repository: &mut Repository) {
         "Values of the Argo CD chart.",
         [values(lab, Chart::ArgoCd, argocd_values(lab))],
     );
+    if crate::uses_crossplane(lab) {
+        repository.add_yaml(
+            CROSSPLANE_VALUES,
+            "Values of the Crossplane chart, whose defaults are enough.",
+            [values(lab, Chart::Crossplane, json!({}))],
+        );
+    }
 }
 
 /// What Cilium needs on any Talos cluster.

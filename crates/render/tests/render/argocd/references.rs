@@ -72,7 +72,7 @@ fn a_missing_or_late_thing_is_found() {
         (
             "argocd/cluster-apps/applicationset.yaml",
             "\"100\"",
-            "\"1\"",
+            "\"-2\"",
             "Gateway gateway/lab on platform, which comes too late",
         ),
         ("argocd/projects/platform.yaml", "helm.cilium.io", "example.com", "does not permit"),
