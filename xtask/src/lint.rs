@@ -8,8 +8,7 @@ use crate::shell::{self, output, repository};
 /// Each linter, its arguments, and the files that it is given.
 const LINTERS: [(&str, &[&str], &[&str]); 2] = [
     ("shellcheck", &["--external-sources", "--source-path=SCRIPTDIR"], &["*.sh", ".ci/run"]),
-    // Argo CD runs each health check on Lua 5.1, with the object in `obj`.
-    ("luacheck", &["--quiet", "--std=lua51", "--read-globals", "obj", "--"], &["*.lua"]),
+    ("luacheck", &["--quiet"], &["*.lua"]),
 ];
 
 pub(crate) fn run() -> Result<(), String> {

@@ -94,7 +94,7 @@ impl Site {
         let attempt = Attempt { token: keys::token(), disk: disk_of(node), handed_over: false };
         let token = Token::new(&attempt.token)?;
         self.folder.state().update_journal(|journal| {
-            _ = journal.installs.insert(*node.machine.boot_nic.mac, attempt)
+            _ = journal.installs.insert(*node.machine.boot_nic.mac, attempt);
         })?;
         Ok(token)
     }

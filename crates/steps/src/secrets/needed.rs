@@ -120,7 +120,7 @@ impl Secret {
                 );
             }
             Self::Talos => {
-                ensure!(talos::is_bundle(&value), "it is not the output of `talosctl gen secrets`")
+                ensure!(talos::is_bundle(&value), "it is not the output of `talosctl gen secrets`");
             }
             Self::HarvesterToken => ensure!(
                 value.expose_secret().bytes().all(|byte| matches!(byte, b' '..=b'~')),
