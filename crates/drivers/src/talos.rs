@@ -37,6 +37,11 @@ pub fn is_bundle(text: &SecretString) -> bool {
     ["etcd", "k8s", "os"].iter().all(|name| bundle["certs"][name]["key"].is_string())
 }
 
+/// Whether a node understood a request and refused it, so that asking again is no use.
+pub fn is_refusal(error: &anyhow::Error) -> bool {
+    error.to_string().contains("code = InvalidArgument")
+}
+
 impl Blueprint {
     /// One node's machine config, once `talosctl validate --strict` has passed it.
     pub async fn machine_config(

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
-use seedbed_drivers::talos::{API_PORT, Disk, Node};
+use secrecy::SecretString;
+use seedbed_drivers::talos::{self, API_PORT, Disk, Node};
 use seedbed_engine::{Advise, Failure, Progress, Seen, Step};
 use seedbed_model::{Item, Machine, Network, PhysicalNode, Platform, Size};
 use seedbed_netboot::{BootOrder, Payload, Token, What};
@@ -60,9 +61,13 @@ impl Step for Install<'_> {
         let mut pushed = false;
         let installed = async || {
             if !pushed && in_maintenance(&waiting).await {
-                self.verify(&waiting).await?;
-                site.hand_over(node)?;
-                waiting.install(&config).await?;
+                match self.push(&waiting, &config).await {
+                    // It may be leaving that mode on a config from before the kill.
+                    Err(lost) if lost.next.is_none() && !talos::is_refusal(&lost.cause) => {
+                        return Ok(Seen::NotYet(lost.to_string()));
+                    }
+                    result => result?,
+                }
                 pushed = true;
                 progress.saw("it took its config");
             }
@@ -194,7 +199,8 @@ impl Install<'_> {
         Ok(())
     }
 
-    async fn verify(&self, waiting: &Node) -> Result<(), Failure> {
+    /// Has the node erase its disk and install, if it is the machine that the lab file describes.
+    async fn push(&self, waiting: &Node, config: &SecretString) -> Result<(), Failure> {
         let machine = self.node.machine;
         let mac = *machine.boot_nic.mac;
         if !waiting
@@ -211,13 +217,14 @@ impl Install<'_> {
                 "switch that machine off, or give the node another address; it was sent no config",
             ));
         }
-        match disk_mismatch(machine, &waiting.maintenance_disks().await?) {
-            Some(mismatch) => Err(Failure::new(
+        if let Some(mismatch) = disk_mismatch(machine, &waiting.maintenance_disks().await?) {
+            return Err(Failure::new(
                 mismatch,
                 "correct `disks.system` in lab.yaml; it was sent no config",
-            )),
-            None => Ok(()),
+            ));
         }
+        self.site.hand_over(&self.node)?;
+        Ok(waiting.install(config).await?)
     }
 }
 

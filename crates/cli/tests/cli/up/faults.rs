@@ -13,7 +13,7 @@ const OWN_FILE: &str = "clusters/harvester/config/own.yaml";
 fn gitops_faults_stop_up_with_their_cause() {
     let upstream = need!(upstream());
     assert_built_once(Lab::example("minimal").rehearse(Some(&upstream), |lab| {
-        lab.seedbed("up --yes --until harvester/images").ok();
+        lab.seedbed("up --yes --until repository/publish").ok();
         wrong_credential_in_the_cluster_secret(lab);
         unpushed_commit(lab);
         unknown_field(lab);
@@ -23,27 +23,15 @@ fn gitops_faults_stop_up_with_their_cause() {
 
 /// `up` mends this Secret when it sees it, so a hook spoils it afterwards, during the last push.
 fn wrong_credential_in_the_cluster_secret(lab: &Lab) {
-    let spoil = r#"kubectl --kubeconfig .seedbed/credentials/platform.kubeconfig -n argocd patch secret harvester -p '{"stringData":{"config":"CONFIG"}}'"#;
-    let config = lab.kubectl(
-        "platform",
-        &[
-            "-n",
-            "argocd",
-            "get",
-            "secret",
-            "harvester",
-            "-o",
-            "go-template={{base64decode .data.config}}",
-        ],
-    );
-    let config =
-        config.replace(r#""bearerToken":""#, r#""bearerToken":"wrong"#).replace('"', r#"\""#);
+    const SPOIL: &str = r#"#!/bin/sh
+        test -e clusters/harvester/vms/standalone/sandbox.yaml || exit 0
+        export KUBECONFIG=.seedbed/credentials/platform.kubeconfig
+        config=$(kubectl -n argocd get secret harvester -o jsonpath='{.data.config}' |
+            base64 -d | sed 's/"bearerToken":"/&wrong/' | base64 -w0)
+        kubectl -n argocd patch secret harvester -p "{\"data\":{\"config\":\"$config\"}}"
+    "#;
     let hook = lab.root.join(".git/hooks/pre-push");
-    let after_register = "until tac .seedbed/events.jsonl | sed '/\"step\":\"programs\"/q' | grep -q '\"finished\",\"step\":\"harvester/register\"'; do sleep 0.2; done";
-    lab.write(
-        ".git/hooks/pre-push",
-        &format!("#!/bin/sh\n{after_register}\n{}\n", spoil.replace("CONFIG", &config)),
-    );
+    lab.write(".git/hooks/pre-push", SPOIL);
     std::fs::set_permissions(&hook, std::fs::Permissions::from_mode(0o755))
         .expect("the hook exists");
 

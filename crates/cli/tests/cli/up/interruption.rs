@@ -18,10 +18,12 @@ fn start_until(lab: &Lab, words: &[&str]) -> Child {
     let mut events = BufReader::new(child.stdout.take().expect("its output is piped"))
         .lines()
         .map_while(Result::ok);
-    assert!(
-        events.any(|event| words.iter().all(|word| event.contains(word))),
-        "up ended before {words:?}"
-    );
+    let mut earlier = Vec::new();
+    let found = events.any(|event| {
+        earlier.push(event.clone());
+        words.iter().all(|word| event.contains(word))
+    });
+    assert!(found, "up ended before {words:?}:\n{}", earlier.join("\n"));
     child
 }
 

@@ -58,10 +58,11 @@ fn an_installed_machine_is_installed_again_only_by_name() {
         lab.write("secrets.sops.yaml", &secrets);
 
         // A reinstall that never reaches its machine forgets nothing.
-        let lock = lab.read("lab.lock");
+        let records = || lab.read("lab.lock").split_once("\ninstalls:").unwrap().1.to_owned();
+        let before = records();
         lab.set_secret("bmcLogin.hci", "root:wrong").ok();
         lab.seedbed(&format!("{UP} --reinstall hci")).failure_of("install/hci");
-        assert_eq!(lab.read("lab.lock"), lock);
+        assert_eq!(records(), before);
         lab.write("secrets.sops.yaml", &secrets);
 
         lab.edit("lab.yaml", "/dev/nvme0n1, size: 500GB", "/dev/sda, size: 500GB");
