@@ -35,10 +35,19 @@ struct Bench {
 impl Bench {
     fn homelab(&mut self, talosctl: &Path) -> Result<(), String> {
         let text = include_str!("../../examples/homelab/lab.yaml");
+        // Making keys would take most of talosctl's time, and flatter us.
+        let talos = self.lab("talos", "")?;
+        Run::new(talosctl, &["gen", "secrets"], &talos).milliseconds()?;
+        let arguments = [
+            "gen",
+            "config",
+            "homelab",
+            "https://10.10.30.5:6443",
+            "--with-secrets=secrets.yaml",
+            "--force",
+        ];
         let [peer, first, again] = medians(21, || {
-            let folder = self.lab("talos", "")?;
-            let arguments = ["gen", "config", "homelab", "https://10.10.30.5:6443"];
-            let peer = Run::new(talosctl, &arguments, &folder).milliseconds()?;
+            let peer = Run::new(talosctl, &arguments, &talos).milliseconds()?;
             let folder = self.lab("homelab", text)?;
             let both = || -> Result<f64, String> {
                 let time = |command| Run::new(&self.seedbed, &[command], &folder).milliseconds();
