@@ -21,6 +21,7 @@ pub use state::{Exclusive, State};
 
 pub const LAB_FILE: &str = "lab.yaml";
 pub const LOCK_FILE: &str = "lab.lock";
+pub const SCHEMA_FILE: &str = "lab.schema.json";
 
 /// A folder that holds a lab file.
 #[derive(Clone, Debug)]

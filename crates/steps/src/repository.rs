@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use seedbed_drivers::git::{Git, Standing};
 use seedbed_engine::{Advise, Failure, Progress, Seen, Step};
-use seedbed_folder::{LAB_FILE, LOCK_FILE, is_generated};
+use seedbed_folder::{LAB_FILE, LOCK_FILE, SCHEMA_FILE, is_generated};
 
 use crate::Site;
 use crate::secrets::{CONFIG_FILE, SECRETS_FILE};
@@ -50,7 +50,7 @@ impl Publish<'_> {
         let rendered = self.site.render();
         let mut ours = Vec::new();
         for path in git.uncommitted().await? {
-            let fixed = [LAB_FILE, LOCK_FILE, SECRETS_FILE, CONFIG_FILE, ".gitignore"]
+            let fixed = [LAB_FILE, LOCK_FILE, SCHEMA_FILE, SECRETS_FILE, CONFIG_FILE, ".gitignore"]
                 .contains(&path.as_str());
             let generated = if self.site.folder.root().join(&path).exists() {
                 rendered.files.contains_key(&path) && self.site.folder.holds_generated(&path)?

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use seedbed_folder::{Access, LAB_FILE, write};
+use seedbed_folder::{Access, LAB_FILE, SCHEMA_FILE, write};
 use seedbed_source::{Node, Sources};
 use serde_json::{Value, json};
 
@@ -14,8 +14,6 @@ use crate::output::{self, Format};
 
 const GITIGNORE: &str =
     "# Credentials and logs of this workstation.\n/.seedbed/\n# Disk images to upload.\n/images/\n";
-
-const SCHEMA_FILE: &str = "lab.schema.json";
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
