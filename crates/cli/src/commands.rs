@@ -2,6 +2,7 @@
 
 pub(crate) mod check;
 pub(crate) mod explain;
+pub(crate) mod fetch;
 pub(crate) mod impact;
 pub(crate) mod init;
 pub(crate) mod kubeconfig;

@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use seedbed_steps::Settings;
 
 use crate::commands::WrongUsage;
 use crate::diagnostics::Findings;
@@ -34,9 +35,19 @@ struct Global {
     /// How to write results
     #[arg(long = "format", global = true, value_name = "FORMAT", value_enum, default_value_t)]
     findings: Findings,
-    /// What that means for every result other than findings.
+    /// Download nothing: use only what `seedbed fetch` has cached
+    #[arg(long, global = true)]
+    offline: bool,
+    /// What `findings` means for every result other than findings.
     #[arg(skip)]
     format: Format,
+}
+
+impl Global {
+    fn settings(&self) -> anyhow::Result<Settings> {
+        let settings = Settings::from_environment()?;
+        Ok(Settings { offline: settings.offline || self.offline, ..settings })
+    }
 }
 
 #[derive(Subcommand)]
@@ -57,6 +68,8 @@ enum Command {
     Render(commands::render::Arguments),
     /// Show the steps, what each erases, and how long they take
     Plan,
+    /// Download every boot file, chart and program that `up` needs, into the cache
+    Fetch,
     /// Bootstrap the lab, resume, or apply a change
     Up(commands::up::Arguments),
     /// Run the steady-state checks
@@ -96,6 +109,7 @@ fn run(global: &Global, command: &Command) -> anyhow::Result<ExitCode> {
         Command::Impact(arguments) => commands::impact::run(global, arguments),
         Command::Render(arguments) => commands::render::run(global, arguments),
         Command::Plan => commands::plan::run(global),
+        Command::Fetch => commands::fetch::run(global),
         Command::Up(arguments) => commands::up::run(global, arguments),
         Command::Status(arguments) => commands::status::run(global, arguments),
         Command::Kubeconfig(arguments) => commands::kubeconfig::run(global, arguments),

@@ -1,17 +1,18 @@
 //! A cache of downloads that are checked against their hashes whenever they are used.
 
+mod partial;
+
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use reqwest::{Method, RequestBuilder, StatusCode, header};
+use anyhow::{Context, Result, ensure};
+use reqwest::{Method, RequestBuilder, header};
 use sha2::{Digest, Sha256, Sha512};
-use tokio::fs;
-use tokio::io::AsyncWriteExt;
 use tokio::task::spawn_blocking;
 use url::Url;
 
+use self::partial::Partial;
 use crate::Settings;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -84,20 +85,23 @@ impl Downloads {
         if let Some(download) = self.cached(url, expected).await? {
             return Ok(download);
         }
-        let partial = path.with_added_extension("partial");
-        // Only a known hash can show that two halves belong to the same file.
-        let mut resume = expected.is_some() && partial.exists();
+        let partial = Partial::of(&path);
+        // Only a hash or the server's own word can show that two halves belong to the same file.
+        if expected.is_none() && !partial.is_identified() {
+            partial.discard()?;
+        }
         loop {
-            let transfer = self.transfer(url, &partial, resume, progress);
+            let began_afresh = partial.length() == 0;
+            let request = || self.request(Method::GET, url);
+            let transfer = partial.complete(request, expected.is_some(), progress);
             transfer.await.with_context(|| format!("cannot download {url}"))?;
-            let (sha256, found) = hash(&partial, expected).await?;
+            let (sha256, found) = hash(&partial.path, expected).await?;
             let Some((found, expected)) = found.zip(expected).filter(|(a, b)| a != *b) else {
-                fs::rename(&partial, &path).await?;
+                partial.finish(&path)?;
                 return Ok(Download { path, sha256 });
             };
-            fs::remove_file(&partial).await?;
-            ensure!(resume, "{url} has {found}, where {expected} was expected");
-            resume = false;
+            partial.discard()?;
+            ensure!(!began_afresh, "{url} has {found}, where {expected} was expected");
         }
     }
 
@@ -110,44 +114,24 @@ impl Downloads {
         exchange.await.with_context(|| format!("cannot post to {url}"))
     }
 
-    async fn transfer(
-        &self,
-        url: &str,
-        partial: &Path,
-        resume: bool,
-        progress: &dyn Fn(Progress),
-    ) -> Result<()> {
-        let mut request = self.request(Method::GET, url)?;
-        if resume {
-            let have = fs::metadata(partial).await?.len();
-            request = request.header(header::RANGE, format!("bytes={have}-"));
+    /// How many bytes a download has still to write, if its server says. Nothing is downloaded.
+    pub async fn remaining(&self, url: &str) -> Result<Option<u64>> {
+        if self.path(url).exists() {
+            return Ok(Some(0));
         }
-        let mut response = request.send().await.map_err(reqwest::Error::without_url)?;
-        let mut file = match response.status() {
-            StatusCode::OK => fs::File::create(partial).await?,
-            StatusCode::PARTIAL_CONTENT => fs::File::options().append(true).open(partial).await?,
-            // Nothing is left to send; the hash will say whether that is so.
-            StatusCode::RANGE_NOT_SATISFIABLE if resume => return Ok(()),
-            status => bail!("the server answered {status}"),
-        };
-        let mut received = file.metadata().await?.len();
-        let total = response.content_length().map(|rest| received + rest);
-        let copy = async {
-            while let Some(chunk) = response.chunk().await? {
-                file.write_all(&chunk).await?;
-                received += chunk.len() as u64;
-                progress(Progress { received, total });
-            }
-            anyhow::Ok(())
-        };
-        let copied = copy.await;
-        file.flush().await?;
-        file.sync_all().await?;
-        copied
+        let response = self.request(Method::HEAD, url)?.send().await?;
+        let length = response.headers().get(header::CONTENT_LENGTH);
+        let length = length.filter(|_| response.status().is_success());
+        let have = Partial::of(&self.path(url)).length();
+        Ok(length.and_then(|text| Some(text.to_str().ok()?.parse::<u64>().ok()?.saturating_sub(have))))
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
     }
 
     fn request(&self, method: Method, url: &str) -> Result<RequestBuilder> {
-        ensure!(!self.offline, "it is not in the cache, and SEEDBED_OFFLINE is set");
+        ensure!(!self.offline, "the cache has no sound copy, and --offline or SEEDBED_OFFLINE is set");
         let url = match self.mirror.as_ref().zip(url.split_once("://")) {
             Some((mirror, (_, rest))) => {
                 format!("{}/{rest}", mirror.as_str().trim_end_matches('/'))
@@ -172,6 +156,14 @@ impl std::fmt::Display for Checksum {
     }
 }
 
+/// The bytes that can still be written in `folder`, or where it would be made.
+pub fn free_space(folder: &Path) -> Result<u64> {
+    let existing = folder.ancestors().find(|folder| folder.exists()).unwrap_or(folder);
+    let disk = nix::sys::statvfs::statvfs(existing)
+        .with_context(|| format!("cannot measure the disk of {}", existing.display()))?;
+    Ok(disk.blocks_available().saturating_mul(disk.fragment_size()))
+}
+
 /// Waits until no other task or process is working on the same file.
 pub(crate) async fn take_turn(lock: &Path) -> Result<std::fs::File> {
     let path = lock.to_owned();
@@ -183,26 +175,28 @@ pub(crate) async fn take_turn(lock: &Path) -> Result<std::fs::File> {
     locked.await?.with_context(|| format!("cannot lock {}", lock.display()))
 }
 
-/// A file's SHA-256, and its checksum of the same kind as `like`.
 async fn hash(path: &Path, like: Option<&Checksum>) -> Result<(String, Option<Checksum>)> {
     let (owned, like) = (path.to_owned(), like.cloned());
-    let hashed = spawn_blocking(move || {
-        let mut file = std::fs::File::open(owned)?;
-        let mut sha256 = Sha256::new();
-        let mut sha512 = matches!(like, Some(Checksum::Sha512(_))).then(Sha512::new);
-        let mut buffer = vec![0; 1 << 20];
-        while let length @ 1.. = file.read(&mut buffer)? {
-            sha256.update(&buffer[..length]);
-            if let Some(sha512) = &mut sha512 {
-                sha512.update(&buffer[..length]);
-            }
-        }
-        let sha256 = hex::encode(sha256.finalize());
-        let found = like.map(|_| match sha512 {
-            Some(sha512) => Checksum::Sha512(hex::encode(sha512.finalize())),
-            None => Checksum::Sha256(sha256.clone()),
-        });
-        std::io::Result::Ok((sha256, found))
-    });
+    let hashed = spawn_blocking(move || digest(&owned, like.as_ref()));
     hashed.await?.with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// A file's SHA-256, and its checksum of the same kind as `like`.
+pub(crate) fn digest(path: &Path, like: Option<&Checksum>) -> std::io::Result<(String, Option<Checksum>)> {
+    let mut file = std::fs::File::open(path)?;
+    let mut sha256 = Sha256::new();
+    let mut sha512 = matches!(like, Some(Checksum::Sha512(_))).then(Sha512::new);
+    let mut buffer = vec![0; 1 << 20];
+    while let length @ 1.. = file.read(&mut buffer)? {
+        sha256.update(&buffer[..length]);
+        if let Some(sha512) = &mut sha512 {
+            sha512.update(&buffer[..length]);
+        }
+    }
+    let sha256 = hex::encode(sha256.finalize());
+    let found = like.map(|_| match sha512 {
+        Some(sha512) => Checksum::Sha512(hex::encode(sha512.finalize())),
+        None => Checksum::Sha256(sha256.clone()),
+    });
+    Ok((sha256, found))
 }

@@ -19,6 +19,6 @@ mod settings;
 pub mod sops;
 pub mod talos;
 
-pub use downloads::{Checksum, Download, Downloads, Progress};
+pub use downloads::{Checksum, Download, Downloads, Progress, free_space};
 pub use programs::{Program, Programs};
 pub use settings::Settings;

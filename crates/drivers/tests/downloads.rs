@@ -73,17 +73,55 @@ async fn a_wrong_file_never_enters_the_cache() {
     assert!(!downloads.path(URL).exists());
 }
 
+const CUT: &str = "HTTP/1.1 200 OK\r\nContent-Length: 10\r\n\r\n0123";
+const CUT_WITH_TAG: &str = "HTTP/1.1 200 OK\r\nETag: \"one\"\r\nContent-Length: 10\r\n\r\n0123";
+const REST: &str =
+    "HTTP/1.1 206 Partial Content\r\nContent-Range: bytes 4-9/10\r\nContent-Length: 6\r\n\r\n456789";
+const AWAY: &str = "HTTP/1.1 503 Service Unavailable\r\nContent-Length: 0\r\n\r\n";
+
+/// Fetches until it succeeds, and gives the number of runs that took and the last request.
+async fn fetch_whole(answers: &'static [&'static str], hash: Option<Checksum>) -> (usize, String) {
+    let (_cache, settings, requests) = mirror(answers);
+    for run in 1..=answers.len() {
+        if let Ok(done) = Downloads::new(&settings).fetch(URL, hash.as_ref(), &|_| {}).await {
+            assert_eq!(fs::read_to_string(done.path).expect("it is cached"), BODY);
+            return (run, requests.try_iter().last().expect("it was asked for"));
+        }
+    }
+    panic!("the download never finished");
+}
+
 #[tokio::test]
-async fn a_download_cut_half_way_resumes() {
-    let (_cache, settings, requests) = mirror(&[
-        "HTTP/1.1 200 OK\r\nContent-Length: 10\r\n\r\n0123",
-        "HTTP/1.1 206 Partial Content\r\nContent-Range: bytes 4-9/10\r\nContent-Length: 6\r\n\r\n456789",
-    ]);
-    let downloads = Downloads::new(&settings);
-    downloads.fetch(URL, Some(&sha256()), &|_| {}).await.unwrap_err();
-    let resumed = downloads.fetch(URL, Some(&sha256()), &|_| {}).await.unwrap();
-    assert_eq!(fs::read_to_string(resumed.path).unwrap(), BODY);
-    assert!(requests.try_iter().last().unwrap().contains("range: bytes=4-"));
+async fn a_download_cut_half_way_resumes_at_once_or_in_a_later_run() {
+    let (runs, last) = fetch_whole(&[CUT, REST], Some(sha256())).await;
+    assert!(runs == 1 && last.contains("range: bytes=4-"), "{last}");
+    let (runs, last) = fetch_whole(&[CUT, AWAY, REST], Some(sha256())).await;
+    assert!(runs == 2 && last.contains("range: bytes=4-"), "{last}");
+}
+
+#[tokio::test]
+async fn without_a_hash_only_the_servers_word_joins_two_halves() {
+    let (_, last) = fetch_whole(&[CUT_WITH_TAG, AWAY, REST], None).await;
+    assert!(last.contains("range: bytes=4-") && last.contains("if-range: \"one\""), "{last}");
+    // The file has changed since, so the server sends all of it.
+    fetch_whole(&[CUT_WITH_TAG, WHOLE], None).await;
+    let (_, last) = fetch_whole(&[CUT, WHOLE], None).await;
+    assert!(!last.contains("range"), "{last}");
+}
+
+#[tokio::test]
+async fn a_wrong_first_half_is_fetched_again() {
+    const WRONG: &str = "HTTP/1.1 200 OK\r\nContent-Length: 10\r\n\r\nXXXX";
+    let (runs, last) = fetch_whole(&[WRONG, AWAY, REST, WHOLE], Some(sha256())).await;
+    assert!(runs == 2 && !last.contains("range"), "{last}");
+}
+
+#[tokio::test]
+async fn a_file_larger_than_the_disk_is_refused_before_it_is_written() {
+    let (_cache, settings, _requests) =
+        mirror(&["HTTP/1.1 200 OK\r\nContent-Length: 900000000000000000\r\n\r\n0123"]);
+    let refusal = Downloads::new(&settings).fetch(URL, None, &|_| {}).await.unwrap_err();
+    assert!(format!("{refusal:#}").contains("needs 900000000000 MB more"), "{refusal:#}");
 }
 
 #[tokio::test]

@@ -45,6 +45,12 @@ impl Plan {
         &self.steps
     }
 
+    /// Only the steps that fill the cache. They wait for nothing.
+    pub fn downloads(&self) -> Self {
+        let fills = |step: &&Step| matches!(step.action, Action::Programs | Action::Download(_));
+        Self { steps: self.steps.iter().filter(fills).cloned().collect() }
+    }
+
     /// Only the step with this id and those that it needs, if there is such a step.
     pub fn until(&self, id: &str) -> Option<Self> {
         let last = self.steps.iter().find(|step| step.action.id() == id)?;

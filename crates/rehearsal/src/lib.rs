@@ -48,7 +48,7 @@ pub struct Options {
 }
 
 /// Runs a rehearsal. The caller must still have a single thread.
-pub fn rehearse(lab: &seedbed_model::Lab, options: &Options) -> anyhow::Result<ExitCode> {
+pub fn rehearse(lab: &seedbed_model::Lab, settings: &seedbed_drivers::Settings, options: &Options) -> anyhow::Result<ExitCode> {
     let site = site::Site::new(lab)?;
     let options = Options {
         folder: options.folder.canonicalize().context("cannot open the lab folder")?,
@@ -56,7 +56,7 @@ pub fn rehearse(lab: &seedbed_model::Lab, options: &Options) -> anyhow::Result<E
         keep: options.keep.as_deref().map(folder::claim).transpose()?,
         ..options.clone()
     };
-    let supplies = supplies::Supplies::gather()?;
+    let supplies = supplies::Supplies::gather(settings)?;
 
     let mut visible = supplies.paths();
     visible.extend([&options.keep, &options.report].into_iter().flatten().cloned());

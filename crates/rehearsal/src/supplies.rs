@@ -23,21 +23,20 @@ pub(crate) struct Supplies {
 
 impl Supplies {
     /// Leaves no thread behind, so that the caller may fork.
-    pub(crate) fn gather() -> Result<Self> {
-        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(Self::fetch())
+    pub(crate) fn gather(settings: &Settings) -> Result<Self> {
+        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(Self::fetch(settings))
     }
 
-    async fn fetch() -> Result<Self> {
+    async fn fetch(settings: &Settings) -> Result<Self> {
         let git = std::process::Command::new("git").arg("--version").output();
         git.context("a rehearsal needs git on the search path")?;
-        let settings = Settings::from_environment()?;
         let upstream = env::var_os("SEEDBED_UPSTREAM").filter(|folder| !folder.is_empty());
         let upstream = upstream.map(std::path::absolute).transpose()?;
         let definitions = match &upstream {
             Some(folder) => Definitions::read(folder).context("SEEDBED_UPSTREAM")?,
-            None => Definitions::download(&settings).await,
+            None => Definitions::download(settings).await,
         };
-        let fetcher = Programs::new(&settings);
+        let fetcher = Programs::new(settings);
         let mut programs = HashMap::new();
         for program in Program::ALL {
             if fetcher.find(program).is_none() {
@@ -47,7 +46,7 @@ impl Supplies {
         }
         Ok(Self {
             seedbed: env::current_exe()?,
-            shared: settings.programs,
+            shared: settings.programs.clone(),
             programs,
             definitions,
             upstream,

@@ -20,6 +20,7 @@ mod talos;
 
 use anyhow::{Context, Result};
 pub use install::Standing;
+pub use seedbed_drivers::Settings;
 use seedbed_engine::{Event, Outcome, Step, Task};
 use seedbed_model::System;
 use seedbed_plan::{Action, Cluster, Plan};

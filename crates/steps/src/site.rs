@@ -23,6 +23,8 @@ pub struct Site {
     pub(crate) consented: BTreeSet<String>,
     /// Those of them that are installed over whatever is found on them.
     pub(crate) replaced: BTreeSet<String>,
+    /// Whether to download boot files that no machine is about to need.
+    pub(crate) fetches_all: bool,
     /// Started by the first step that needs it, and kept until the run ends.
     pub(crate) boot_server: OnceCell<Server>,
     pub(crate) talosconfig: tokio::sync::OnceCell<PathBuf>,
@@ -30,8 +32,7 @@ pub struct Site {
 }
 
 impl Site {
-    pub fn new(lab: Lab, folder: Folder) -> Result<Self> {
-        let settings = Settings::from_environment()?;
+    pub fn new(lab: Lab, folder: Folder, settings: Settings) -> Result<Self> {
         let mut lock = folder.read_lock()?;
         lock.allocate(&lab)?;
         Ok(Self {
@@ -41,6 +42,7 @@ impl Site {
             settings,
             consented: BTreeSet::new(),
             replaced: BTreeSet::new(),
+            fetches_all: false,
             boot_server: OnceCell::new(),
             talosconfig: tokio::sync::OnceCell::new(),
             lock: RefCell::new(lock),

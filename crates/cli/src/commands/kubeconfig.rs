@@ -30,7 +30,7 @@ pub(crate) fn run(global: &Global, arguments: &Arguments) -> Result<ExitCode> {
             let names: Vec<_> = clusters().map(|cluster| cluster.to_string()).collect();
             WrongUsage::unknown("cluster", &arguments.cluster, &names)
         })?;
-    let kubeconfig = block_on(Site::new(lab, folder)?.kubeconfig(cluster))?;
+    let kubeconfig = block_on(Site::new(lab, folder, global.settings()?)?.kubeconfig(cluster))?;
     match global.format {
         Format::Text => output::result(kubeconfig.expose_secret().trim_end()),
         Format::Json => seedbed_drivers::kubernetes::parse(kubeconfig.expose_secret())?

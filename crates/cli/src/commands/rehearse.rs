@@ -33,5 +33,5 @@ pub(crate) fn run(global: &Global, arguments: &Arguments) -> Result<ExitCode> {
         command: arguments.command.clone(),
         json: global.format == Format::Json,
     };
-    rehearse(&lab, &options)
+    rehearse(&lab, &global.settings()?, &options)
 }

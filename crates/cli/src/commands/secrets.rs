@@ -29,7 +29,7 @@ pub(crate) enum Arguments {
 
 pub(crate) fn run(global: &Global, arguments: &Arguments) -> Result<ExitCode> {
     let (lab, folder) = Project::read(global)?.open()?;
-    let site = Site::new(lab, folder)?;
+    let site = Site::new(lab, folder, global.settings()?)?;
     match arguments {
         Arguments::List => list(&site, global.format)?,
         Arguments::Set { name } => set(&site, name)?,

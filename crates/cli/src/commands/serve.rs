@@ -23,7 +23,7 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(global: &Global, arguments: &Arguments) -> Result<ExitCode> {
     let (lab, folder) = Project::read(global)?.open()?;
-    let site = Site::new(lab, folder)?;
+    let site = Site::new(lab, folder, global.settings()?)?;
     site.holds_boot_address()?;
     keep_allocations(&site)?;
     block_on(async {

@@ -23,7 +23,7 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(global: &Global, arguments: &Arguments) -> Result<ExitCode> {
     let (lab, folder) = Project::read(global)?.open()?;
-    let site = Site::new(lab, folder)?;
+    let site = Site::new(lab, folder, global.settings()?)?;
     block_on(async {
         site.is_built().await.context("there is no built lab to check here; run `seedbed up`")?;
         let mut shown = Vec::new();

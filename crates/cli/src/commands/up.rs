@@ -34,7 +34,7 @@ pub(crate) fn run(global: &Global, arguments: &Arguments) -> Result<ExitCode> {
     block_on(async {
         // Where nothing has ever run, a refusal leaves not even a lock file behind.
         let early = folder.state().exists().then(|| project::take(&folder, "up")).transpose()?;
-        let mut site = Site::new(lab, folder)?;
+        let mut site = Site::new(lab, folder, global.settings()?)?;
         let obstacles = obstacles(&site).await?;
         if !obstacles.is_empty() {
             obstacles.iter().for_each(output::error);

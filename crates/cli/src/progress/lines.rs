@@ -84,7 +84,7 @@ fn summary(Outcome { changed, unchanged, failed, blocked }: Outcome, seconds: f6
             count(changed, "step")
         ),
         _ => format!(
-            "\n{BAD}Stopped{BAD:#}: {} failed and {blocked} could not start. Run `seedbed up` again to resume.",
+            "\n{BAD}Stopped{BAD:#}: {} failed and {blocked} could not start. Run the same command again to resume.",
             count(failed, "step")
         ),
     }
