@@ -4,10 +4,10 @@
 
 mod bench;
 mod debian;
-mod guest;
 mod lint;
 mod shell;
 mod test;
+mod unpacked;
 
 use std::process::ExitCode;
 

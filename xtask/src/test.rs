@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 use std::process::{Command, Stdio};
 
-use crate::shell::{self, cargo, repository, target};
-use crate::{debian, guest};
+use crate::shell::{self, cargo, target};
+use crate::{debian, unpacked};
 
 const PACKAGES: &[&str] = &[
     "busybox-static",
@@ -13,13 +13,11 @@ const PACKAGES: &[&str] = &[
     "git",
     "iproute2",
     "ipxe",
-    "ipxe-qemu",
     "lua5.1",
     "openssl",
     "ovmf",
     "python3-jsonschema",
     "python3-yaml",
-    "qemu-system-x86",
     "util-linux",
 ];
 const TEST: [&str; 3] = ["test", "--workspace", "--locked"];
@@ -28,7 +26,8 @@ pub(crate) fn run(arguments: impl Iterator<Item = OsString>) -> Result<(), Strin
     shell::run(cargo(&TEST).arg("--no-run"))?;
     let preparations = [
         debian::install(PACKAGES),
-        guest::unpack(&repository().join("target/guest")),
+        unpacked::kernel(),
+        unpacked::programs(),
         fetch_programs(),
         install_tofu(),
     ];
@@ -36,7 +35,8 @@ pub(crate) fn run(arguments: impl Iterator<Item = OsString>) -> Result<(), Strin
         eprintln!("xtask: {why}; the tests that need that will be skipped");
     }
     let inherited = std::env::var_os("PATH").unwrap_or_default();
-    let folders = std::env::split_paths(&inherited).chain([target().join("tofu/bin")]);
+    let ours = unpacked::search_path().into_iter().chain([target().join("tofu/bin")]);
+    let folders = std::env::split_paths(&inherited).chain(ours);
     let path = std::env::join_paths(folders).map_err(|error| error.to_string())?;
     shell::run(cargo(&TEST).arg("--no-fail-fast").args(arguments).env("PATH", path))
 }
