@@ -70,6 +70,8 @@ enum Command {
     Plan,
     /// Download every boot file, chart and program that `up` needs, into the cache
     Fetch,
+    /// Examine this host, the network and the BMCs, as `up` does before it erases anything
+    Doctor,
     /// Bootstrap the lab, resume, or apply a change
     Up(commands::up::Arguments),
     /// Run the steady-state checks
@@ -110,6 +112,7 @@ fn run(global: &Global, command: &Command) -> anyhow::Result<ExitCode> {
         Command::Render(arguments) => commands::render::run(global, arguments),
         Command::Plan => commands::plan::run(global),
         Command::Fetch => commands::fetch::run(global),
+        Command::Doctor => commands::doctor::run(global),
         Command::Up(arguments) => commands::up::run(global, arguments),
         Command::Status(arguments) => commands::status::run(global, arguments),
         Command::Kubeconfig(arguments) => commands::kubeconfig::run(global, arguments),

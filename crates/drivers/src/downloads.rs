@@ -123,7 +123,8 @@ impl Downloads {
         let length = response.headers().get(header::CONTENT_LENGTH);
         let length = length.filter(|_| response.status().is_success());
         let have = Partial::of(&self.path(url)).length();
-        Ok(length.and_then(|text| Some(text.to_str().ok()?.parse::<u64>().ok()?.saturating_sub(have))))
+        Ok(length
+            .and_then(|text| Some(text.to_str().ok()?.parse::<u64>().ok()?.saturating_sub(have))))
     }
 
     pub fn folder(&self) -> &Path {
@@ -131,7 +132,10 @@ impl Downloads {
     }
 
     fn request(&self, method: Method, url: &str) -> Result<RequestBuilder> {
-        ensure!(!self.offline, "the cache has no sound copy, and --offline or SEEDBED_OFFLINE is set");
+        ensure!(
+            !self.offline,
+            "the cache has no sound copy, and --offline or SEEDBED_OFFLINE is set"
+        );
         let url = match self.mirror.as_ref().zip(url.split_once("://")) {
             Some((mirror, (_, rest))) => {
                 format!("{}/{rest}", mirror.as_str().trim_end_matches('/'))
@@ -182,7 +186,10 @@ async fn hash(path: &Path, like: Option<&Checksum>) -> Result<(String, Option<Ch
 }
 
 /// A file's SHA-256, and its checksum of the same kind as `like`.
-pub(crate) fn digest(path: &Path, like: Option<&Checksum>) -> std::io::Result<(String, Option<Checksum>)> {
+pub(crate) fn digest(
+    path: &Path,
+    like: Option<&Checksum>,
+) -> std::io::Result<(String, Option<Checksum>)> {
     let mut file = std::fs::File::open(path)?;
     let mut sha256 = Sha256::new();
     let mut sha512 = matches!(like, Some(Checksum::Sha512(_))).then(Sha512::new);

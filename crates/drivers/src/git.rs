@@ -8,6 +8,7 @@ use anyhow::{Result, ensure};
 use crate::process::Process;
 
 /// A work tree, and the branch of a remote that it is published to.
+#[derive(Clone)]
 pub struct Git {
     pub root: PathBuf,
     pub url: String,
@@ -82,6 +83,23 @@ impl Git {
     pub async fn push(&self) -> Result<()> {
         let refspec = format!("HEAD:refs/heads/{}", self.branch);
         self.git(&["push", "--quiet", &self.url, &refspec]).run().await.map(drop)
+    }
+
+    /// Goes through the motions of a push, which proves the login and changes nothing there.
+    ///
+    /// It tells whether the remote has the branch. The folder need not be a repository yet.
+    pub async fn try_push(&self) -> Result<bool> {
+        let scratch = tempfile::tempdir()?;
+        let stand_in = Self { root: scratch.path().to_owned(), ..self.clone() };
+        let git = if self.exists() { self } else { &stand_in };
+        if !self.exists() {
+            git.git(&["init", "--quiet"]).run().await?;
+        }
+        // A deletion needs no commit, and a dry run sends no command.
+        let nothing = ":refs/heads/seedbed-doctor";
+        git.git(&["push", "--dry-run", "--no-verify", &self.url, nothing]).run().await?;
+        let branch = format!("refs/heads/{}", self.branch);
+        Ok(!git.git(&["ls-remote", &self.url, &branch]).run().await?.is_empty())
     }
 
     /// Asks the remote. It fetches only if the remote has a commit that is unknown here.

@@ -13,6 +13,7 @@ pub mod kubernetes;
 mod pinned_tls;
 mod process;
 mod programs;
+pub mod queries;
 pub mod rancher;
 pub mod redfish;
 mod settings;

@@ -142,7 +142,11 @@ impl Programs {
         self.fetch_showing(program, &|_| {}).await
     }
 
-    pub async fn fetch_showing(&self, program: Program, progress: &dyn Fn(Progress)) -> Result<PathBuf> {
+    pub async fn fetch_showing(
+        &self,
+        program: Program,
+        progress: &dyn Fn(Progress),
+    ) -> Result<PathBuf> {
         if let Some(path) = self.find(program) {
             return Ok(path);
         }

@@ -75,8 +75,7 @@ async fn a_wrong_file_never_enters_the_cache() {
 
 const CUT: &str = "HTTP/1.1 200 OK\r\nContent-Length: 10\r\n\r\n0123";
 const CUT_WITH_TAG: &str = "HTTP/1.1 200 OK\r\nETag: \"one\"\r\nContent-Length: 10\r\n\r\n0123";
-const REST: &str =
-    "HTTP/1.1 206 Partial Content\r\nContent-Range: bytes 4-9/10\r\nContent-Length: 6\r\n\r\n456789";
+const REST: &str = "HTTP/1.1 206 Partial Content\r\nContent-Range: bytes 4-9/10\r\nContent-Length: 6\r\n\r\n456789";
 const AWAY: &str = "HTTP/1.1 503 Service Unavailable\r\nContent-Length: 0\r\n\r\n";
 
 /// Fetches until it succeeds, and gives the number of runs that took and the last request.

@@ -10,6 +10,8 @@ pub enum Action {
     Programs,
     Secrets,
     Download(Download),
+    /// Examines what the installs depend on.
+    Doctor(Ground),
     Render,
     /// Commits and pushes.
     Publish,
@@ -46,6 +48,15 @@ pub enum Download {
     Charts,
 }
 
+/// What the doctor examines.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Ground {
+    /// All that is there before the lab is.
+    AsFound,
+    /// What only the lab's own router provides.
+    BehindRouter,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Cluster {
     Platform,
@@ -68,6 +79,8 @@ impl Action {
             Self::Download(Download::Talos) => "download/talos".to_owned(),
             Self::Download(Download::Harvester) => "download/harvester".to_owned(),
             Self::Download(Download::Charts) => "download/charts".to_owned(),
+            Self::Doctor(Ground::AsFound) => "doctor".to_owned(),
+            Self::Doctor(Ground::BehindRouter) => "doctor/network".to_owned(),
             Self::Render => "repository/render".to_owned(),
             Self::Publish => "repository/publish".to_owned(),
             Self::Install { machine, .. } => format!("install/{machine}"),
@@ -94,6 +107,8 @@ impl Action {
             Self::Download(Download::Talos) => "Download Talos".to_owned(),
             Self::Download(Download::Harvester) => "Download Harvester".to_owned(),
             Self::Download(Download::Charts) => "Download the Cilium and Argo CD charts".to_owned(),
+            Self::Doctor(Ground::AsFound) => "Examine this host and the network".to_owned(),
+            Self::Doctor(Ground::BehindRouter) => "Examine what the router provides".to_owned(),
             Self::Render => "Render the repository".to_owned(),
             Self::Publish => "Commit and push the repository".to_owned(),
             Self::Install { machine, system } => format!("Install {system} on {machine}"),
@@ -116,6 +131,7 @@ impl Action {
     pub fn minutes(&self) -> u32 {
         match self {
             Self::Secrets
+            | Self::Doctor(_)
             | Self::Render
             | Self::Download(Download::Ipxe | Download::Charts)
             | Self::Configure { .. }

@@ -3,7 +3,7 @@
 use seedbed_model::{Lab, PhysicalNode, Platform, System};
 
 use crate::Cluster::{Harvester, Platform as Hub};
-use crate::{Action, Chart, Download, Erasure, Step};
+use crate::{Action, Chart, Download, Erasure, Ground, Step};
 
 pub(crate) fn steps(lab: &Lab) -> Vec<Step> {
     let mut graph = Graph::default();
@@ -17,6 +17,7 @@ pub(crate) fn steps(lab: &Lab) -> Vec<Step> {
 
     let nodes = lab.physical_nodes();
     if !nodes.is_empty() {
+        graph.add(Action::Doctor(Ground::AsFound), [Action::Secrets]);
         graph.add(Action::Download(Download::Ipxe), []);
     }
     if let Some(platform) = &lab.platform {
@@ -116,8 +117,12 @@ impl Graph {
                 size: disk.size.to_string(),
             });
             let action = Action::Install { machine: machine.name.value.clone(), system };
-            let after =
-                vec![Action::Render, Action::Download(Download::Ipxe), Action::Download(files)];
+            let after = vec![
+                Action::Render,
+                Action::Doctor(Ground::AsFound),
+                Action::Download(Download::Ipxe),
+                Action::Download(files),
+            ];
             self.steps.push(Step { action: action.clone(), after, erases: erases.collect() });
             installs.push(action);
         }

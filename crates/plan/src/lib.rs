@@ -7,9 +7,9 @@ mod requirements;
 
 use std::collections::HashMap;
 
-pub use action::{Action, Chart, Cluster, Download};
+pub use action::{Action, Chart, Cluster, Download, Ground};
 pub use limits::unsupported;
-pub use requirements::{Requirements, requirements};
+pub use requirements::{Requirements, requirements, routed_networks};
 use seedbed_model::Lab;
 
 /// The steps that bring a lab up. Each comes after all that it waits for.

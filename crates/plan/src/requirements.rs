@@ -15,8 +15,7 @@ pub struct Requirements {
 
 pub fn requirements(lab: &Lab) -> Requirements {
     let boot = &lab.boot.network;
-    let others =
-        lab.networks.iter().filter(|network| !boot.is(network) && !is_for_storage(lab, network));
+    let others = routed_networks(lab);
     let own =
         lab.networks.iter().filter(|network| lab.router.is_none() && !is_for_storage(lab, network));
     Requirements {
@@ -24,6 +23,15 @@ pub fn requirements(lab: &Lab) -> Requirements {
         routes: others.map(|network| format!("{} via {}", network.subnet, boot.gateway)).collect(),
         router: own.map(|network| duties(lab, network)).collect(),
     }
+}
+
+/// The networks that this workstation reaches through the boot network's gateway.
+pub fn routed_networks(lab: &Lab) -> impl Iterator<Item = &Item<Network>> {
+    let boot = &lab.boot.network;
+    lab.networks
+        .iter()
+        .map(|network| &**network)
+        .filter(move |network| !boot.is(network) && !is_for_storage(lab, network))
 }
 
 /// Nothing on the storage network is ever routed.

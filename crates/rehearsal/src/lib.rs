@@ -48,7 +48,11 @@ pub struct Options {
 }
 
 /// Runs a rehearsal. The caller must still have a single thread.
-pub fn rehearse(lab: &seedbed_model::Lab, settings: &seedbed_drivers::Settings, options: &Options) -> anyhow::Result<ExitCode> {
+pub fn rehearse(
+    lab: &seedbed_model::Lab,
+    settings: &seedbed_drivers::Settings,
+    options: &Options,
+) -> anyhow::Result<ExitCode> {
     let site = site::Site::new(lab)?;
     let options = Options {
         folder: options.folder.canonicalize().context("cannot open the lab folder")?,

@@ -24,7 +24,10 @@ pub(crate) struct Supplies {
 impl Supplies {
     /// Leaves no thread behind, so that the caller may fork.
     pub(crate) fn gather(settings: &Settings) -> Result<Self> {
-        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(Self::fetch(settings))
+        tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?
+            .block_on(Self::fetch(settings))
     }
 
     async fn fetch(settings: &Settings) -> Result<Self> {

@@ -96,7 +96,10 @@ impl Site {
             (None, Origin::Listed(list)) => {
                 let list = downloads.fetch(list, None, &|_| {}).await?;
                 let listed = listed_hash(&std::fs::read_to_string(list.path)?, file.name());
-                Some(listed.with_context(|| format!("upstream lists no hash for {}", file.name()))?)
+                Some(
+                    listed
+                        .with_context(|| format!("upstream lists no hash for {}", file.name()))?,
+                )
             }
             (None, Origin::Built(_) | Origin::FirstUse) => None,
         };

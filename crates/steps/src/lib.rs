@@ -5,6 +5,7 @@ mod apply;
 mod argocd;
 mod boot;
 mod chart;
+mod doctor;
 mod downloads;
 mod harvester;
 mod health;
@@ -19,6 +20,7 @@ mod status;
 mod talos;
 
 use anyhow::{Context, Result};
+pub use doctor::{Finding, Verdict, doctor};
 pub use install::Standing;
 pub use seedbed_drivers::Settings;
 use seedbed_engine::{Event, Outcome, Step, Task};
@@ -48,6 +50,7 @@ fn step<'a>(site: &'a Site, action: &Action) -> Option<Box<dyn Step + 'a>> {
         Action::Programs => Box::new(downloads::FetchPrograms { site }),
         Action::Secrets => Box::new(secrets::MakeSecrets { site }),
         Action::Download(what) => Box::new(downloads::Fetch { site, what: *what }),
+        Action::Doctor(ground) => Box::new(doctor::Preflight { site, ground: *ground }),
         Action::Render => Box::new(repository::Render { site }),
         Action::Publish => Box::new(repository::Publish { site }),
         Action::RecordInstalls | Action::Update => Box::new(repository::Update { site }),

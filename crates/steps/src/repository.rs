@@ -163,7 +163,7 @@ impl Site {
         }
     }
 
-    fn git(&self) -> Result<Git> {
+    pub(crate) fn git(&self) -> Result<Git> {
         let git = self.lab.git.as_ref().context("the lab has no `git`")?;
         Ok(Git {
             root: self.folder.root().to_owned(),

@@ -23,6 +23,8 @@ pub struct Site {
     pub(crate) consented: BTreeSet<String>,
     /// Those of them that are installed over whatever is found on them.
     pub(crate) replaced: BTreeSet<String>,
+    /// The doctor's examinations that `up` goes on without.
+    pub(crate) waived: BTreeSet<String>,
     /// Whether to download boot files that no machine is about to need.
     pub(crate) fetches_all: bool,
     /// Started by the first step that needs it, and kept until the run ends.
@@ -42,6 +44,7 @@ impl Site {
             settings,
             consented: BTreeSet::new(),
             replaced: BTreeSet::new(),
+            waived: BTreeSet::new(),
             fetches_all: false,
             boot_server: OnceCell::new(),
             talosconfig: tokio::sync::OnceCell::new(),

@@ -26,6 +26,9 @@ pub(crate) struct Arguments {
     /// Erase this machine and install it again, whatever is on it
     #[arg(long, value_name = "MACHINE")]
     reinstall: Vec<String>,
+    /// Go on although this check of `doctor` fails
+    #[arg(long, value_name = "CHECK")]
+    waive: Vec<String>,
 }
 
 pub(crate) fn run(global: &Global, arguments: &Arguments) -> Result<ExitCode> {
@@ -35,6 +38,7 @@ pub(crate) fn run(global: &Global, arguments: &Arguments) -> Result<ExitCode> {
         // Where nothing has ever run, a refusal leaves not even a lock file behind.
         let early = folder.state().exists().then(|| project::take(&folder, "up")).transpose()?;
         let mut site = Site::new(lab, folder, global.settings()?)?;
+        waive(&mut site, &arguments.waive)?;
         let obstacles = obstacles(&site).await?;
         if !obstacles.is_empty() {
             obstacles.iter().for_each(output::error);
@@ -62,6 +66,15 @@ fn choose_steps(lab: &Lab, arguments: &Arguments) -> Result<Plan> {
         bail!(WrongUsage::unknown("machine that these steps install", unknown, &machines));
     }
     Ok(plan)
+}
+
+fn waive(site: &mut Site, checks: &[String]) -> Result<()> {
+    let known = site.examinations();
+    for check in checks {
+        ensure!(known.contains(check), WrongUsage::unknown("check of `doctor`", check, &known));
+        site.waive(check);
+    }
+    Ok(())
 }
 
 /// Every reason not to start, so that one run names them all. No packet is sent to the lab.

@@ -42,6 +42,7 @@ fn a_host_without_the_boot_address_sends_no_packet() {
             online.env_remove("SEEDBED_OFFLINE").env("SEEDBED_PROGRAMS", lab.beside("none"));
             crate::support::run(&mut online, "").exits(1).says("does not hold the lab's boot address, 192.168.177.5 (it has 192.168.177.50/24 on near)");
         }
+        lab.seedbed("doctor").exits(1).says("no interface of this host holds 192.168.177.5");
         lab.seedbed("status").exits(1).says("no built lab");
         lab.seedbed("kubeconfig platform").exits(1).says("not built yet");
         assert_eq!(frames_sent(), 0);

@@ -1,6 +1,8 @@
 //! The `seedbed` program, run as a user runs it.
 
 mod checking;
+mod doctor;
+mod fetch;
 mod guards;
 mod offline;
 mod rehearsal;

@@ -63,7 +63,11 @@ impl Partial {
         }
     }
 
-    async fn transfer(&self, mut request: RequestBuilder, progress: &dyn Fn(Progress)) -> Result<()> {
+    async fn transfer(
+        &self,
+        mut request: RequestBuilder,
+        progress: &dyn Fn(Progress),
+    ) -> Result<()> {
         let have = self.length();
         if have > 0 {
             request = request.header(header::RANGE, format!("bytes={have}-"));
@@ -86,7 +90,8 @@ impl Partial {
             needed.unwrap_or_default().div_ceil(1_000_000),
             free / 1_000_000
         );
-        let mut file = tokio::fs::File::options().create(true).append(true).open(&self.path).await?;
+        let mut file =
+            tokio::fs::File::options().create(true).append(true).open(&self.path).await?;
         let mut received = self.length();
         let total = needed.map(|rest| received + rest);
         let copy = async {
@@ -119,5 +124,6 @@ fn starts_at(response: &Response, offset: u64) -> bool {
 }
 
 fn remove(path: &Path) -> io::Result<()> {
-    fs::remove_file(path).or_else(|error| (error.kind() == ErrorKind::NotFound).then_some(()).ok_or(error))
+    fs::remove_file(path)
+        .or_else(|error| (error.kind() == ErrorKind::NotFound).then_some(()).ok_or(error))
 }

@@ -13,8 +13,7 @@ use crate::Site;
 /// Where each build is once it is unpacked.
 pub(crate) fn loaders(site: &Site) -> impl Iterator<Item = (Loader, PathBuf)> {
     let folder = site.downloads().path(ipxe::ARCHIVE).with_added_extension("unpacked");
-    Loader::ALL.into_iter()
-        .map(move |loader| (loader, folder.join(loader.file_name())))
+    Loader::ALL.into_iter().map(move |loader| (loader, folder.join(loader.file_name())))
 }
 
 /// Downloads and unpacks iPXE, and returns the archive's hash.

@@ -14,7 +14,8 @@ pub(crate) struct FetchPrograms<'a> {
 
 impl Site {
     fn programs(&self) -> impl Iterator<Item = Program> {
-        let for_platform = self.lab.platform.iter().flat_map(|_| [Program::Talosctl, Program::Helm]);
+        let for_platform =
+            self.lab.platform.iter().flat_map(|_| [Program::Talosctl, Program::Helm]);
         [Program::Sops, Program::AgeKeygen].into_iter().chain(for_platform)
     }
 
@@ -39,7 +40,8 @@ impl Step for FetchPrograms<'_> {
             return Ok(Seen::NotYet(format!("the cache has no sound {}", names(&missing))));
         }
         let lock = self.site.lock();
-        let unrecorded = self.builds().find(|(build, hash)| lock.downloads.get(build) != Some(hash));
+        let unrecorded =
+            self.builds().find(|(build, hash)| lock.downloads.get(build) != Some(hash));
         Ok(Seen::unless(unrecorded.map(|(build, _)| format!("the lock has no hash for {build}"))))
     }
 

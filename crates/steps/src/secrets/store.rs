@@ -57,6 +57,14 @@ impl Store {
         Ok(())
     }
 
+    /// Opens the store, if there is one yet, and says what it found.
+    pub(crate) async fn check(&self) -> Result<String> {
+        if !self.file.exists() {
+            return Ok(format!("{SECRETS_FILE} will be made"));
+        }
+        self.decrypt().await.map(|_| format!("{SECRETS_FILE} opens"))
+    }
+
     pub(crate) async fn get(&self, secret: &Secret) -> Result<SecretString> {
         let mut clear = self.clear.lock().await;
         let values = match &mut *clear {

@@ -1,0 +1,81 @@
+//! The doctor as a step of `up`. It has nothing to do unless a machine is about to be erased.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures::future::join_all;
+use seedbed_engine::{Failure, Progress, Seen, Step};
+use seedbed_model::{Item, Machine};
+use seedbed_plan::Ground;
+
+use super::{Examination, Needs, Verdict, examinations};
+use crate::Site;
+
+/// A router that has just started needs a lease on its uplink, and then the time.
+const SETTLING: Duration = Duration::from_mins(3);
+
+pub(crate) struct Preflight<'a> {
+    pub(crate) site: &'a Site,
+    pub(crate) ground: Ground,
+}
+
+impl Preflight<'_> {
+    /// Every failure at once, each with its cure.
+    async fn examine(&self) -> Result<(), Failure> {
+        let site = self.site;
+        let doomed = |machine: &&Item<Machine>| site.consented.contains(machine.name.as_str());
+        let machines: Vec<_> = site.lab.machines.iter().map(AsRef::as_ref).filter(doomed).collect();
+        if machines.is_empty() {
+            return Ok(());
+        }
+        let mut chosen = examinations(site, &machines);
+        chosen.retain(|one| self.ground_of(one) == self.ground && !site.waived.contains(&one.id));
+        let mut failed = join_all(chosen.into_iter().map(Examination::finding)).await;
+        failed.retain(|finding| finding.verdict == Verdict::Failed);
+        let Some(first) = failed.first() else { return Ok(()) };
+        let (causes, cures): (Vec<_>, Vec<_>) = (failed.iter())
+            .map(|one| {
+                let cure = one.cure.as_deref().unwrap_or_default();
+                (format!("{}: {}", one.id, one.detail), format!("{}: {cure}", one.id))
+            })
+            .unzip();
+        let waiver = format!("if a finding is wrong, waive it as in `--waive {}`", first.id);
+        Err(Failure::new(causes.join("; "), format!("{}; {waiver}", cures.join("; "))))
+    }
+
+    fn ground_of(&self, examination: &Examination<'_>) -> Ground {
+        let behind_ours = examination.needs == Needs::Router && self.site.lab.router.is_some();
+        if behind_ours { Ground::BehindRouter } else { Ground::AsFound }
+    }
+}
+
+#[async_trait(?Send)]
+impl Step for Preflight<'_> {
+    async fn observe(&self) -> Result<Seen, Failure> {
+        match self.examine().await {
+            Err(failure) if self.ground == Ground::BehindRouter => {
+                Ok(Seen::NotYet(failure.to_string()))
+            }
+            result => result.map(Seen::Holds),
+        }
+    }
+
+    async fn act(&self, progress: &Progress<'_>) -> Result<(), Failure> {
+        let mut cure = None;
+        let settled = async || {
+            Ok(self.examine().await.map_or_else(
+                |failure| {
+                    cure.clone_from(&failure.next);
+                    Seen::NotYet(failure.to_string())
+                },
+                Seen::Holds,
+            ))
+        };
+        let result = progress.poll("the network behind the router", SETTLING, settled).await;
+        result.map_err(|failure| Failure { next: cure, ..failure })
+    }
+
+    fn advice(&self) -> String {
+        "run `seedbed doctor`".to_owned()
+    }
+}
