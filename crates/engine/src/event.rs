@@ -38,6 +38,19 @@ pub enum Happening {
         subject: String,
         message: String,
     },
+    /// `subject` passed a stage on the way to a step's outcome.
+    Reached {
+        step: String,
+        subject: String,
+        stage: &'static str,
+        message: String,
+    },
+    /// `subject` has stopped making progress. The step waits on, since a person may yet mend it.
+    Stalled {
+        step: String,
+        subject: String,
+        message: String,
+    },
     /// A step's outcome holds. `changed` says whether it had to act.
     Finished {
         step: String,

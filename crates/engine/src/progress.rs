@@ -108,6 +108,18 @@ impl<'a> Progress<'a> {
         (self.report)(Happening::Ask { step, request, subject, message }.into());
     }
 
+    /// Tells that `subject` passed a stage on the way to the step's outcome.
+    pub fn reached(&self, subject: &str, stage: &'static str, message: String) {
+        let (step, subject) = (self.step.to_owned(), subject.to_owned());
+        (self.report)(Happening::Reached { step, subject, stage, message }.into());
+    }
+
+    /// Tells where `subject` is stuck and why it may be, without giving up on it.
+    pub fn stalled(&self, subject: &str, message: String) {
+        let (step, subject) = (self.step.to_owned(), subject.to_owned());
+        (self.report)(Happening::Stalled { step, subject, message }.into());
+    }
+
     fn report_wait(&self) {
         if let Some(Wait { awaits, seen, since }) = &*self.wait.borrow() {
             let (step, awaits, seen) = (self.step.to_owned(), awaits.clone(), seen.clone());

@@ -26,6 +26,12 @@ impl Lines {
             Happening::Ask { step, message, .. } => {
                 format!("{ATTENTION}{:<9} {step}: {message}{ATTENTION:#}", "YOUR TURN")
             }
+            Happening::Reached { step, message, .. } => {
+                format!("{QUIET}{:<9} {step}: {message}{QUIET:#}", "boot")
+            }
+            Happening::Stalled { step, message, .. } => {
+                format!("{ATTENTION}{:<9} {step}: {message}{ATTENTION:#}", "STALLED")
+            }
             Happening::Finished { step, changed: true, seconds } => {
                 format!(
                     "{GOOD}{:<9}{GOOD:#} {step}: {} ({})",
