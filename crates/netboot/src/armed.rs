@@ -6,12 +6,14 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
+use seedbed_model::Mac;
 use tokio::sync::Notify;
 
 use crate::files::open_regular;
 use crate::state::{State, lock};
+use crate::timeline::Course;
 use crate::urls::is_plain_name;
-use crate::{ArmError, BootOrder, Event, Machine, Token, Urls, What, script};
+use crate::{ArmError, BootOrder, Event, Machine, Timeline, Token, Urls, What, script};
 
 /// With this many events unread, one that repeats an unread one is dropped. A boot makes about 20.
 const UNREAD_EVENTS: usize = 4096;
@@ -40,15 +42,13 @@ pub struct Armed {
 impl Armed {
     pub(crate) fn new(
         state: &Arc<State>,
-        name: &str,
+        machine: Arc<Machine>,
         token: &Token,
         payload: Payload,
     ) -> Result<Self, ArmError> {
-        let machine = (state.config.machines.iter().find(|machine| machine.name == name))
-            .ok_or_else(|| ArmError::UnknownMachine(token.redact(name)))?;
         payload.check(token)?;
         let arming = Arc::new(Arming {
-            machine: machine.clone(),
+            machine,
             token: token.clone(),
             ticket: format!("{:032x}", rand::random::<u128>()),
             payload,
@@ -70,13 +70,38 @@ impl Armed {
             return Err(ArmError::NotInPayload(token.redact(name)));
         }
         let urls = Urls::new(self.state.config.address, self.state.config.http_port, token);
-        *lock(&self.arming.script) = Some(script::write(order, &urls, token)?);
+        let script = script::write(order, &urls, token)?;
+        let is_config = |name: &&String| **name != order.kernel && !order.initrds.contains(name);
+        let course = Course::Order {
+            kernel: order.kernel.clone(),
+            last_initrd: order.initrds.last().cloned(),
+            configs: payload.documents.keys().filter(is_config).cloned().collect(),
+            reports: !payload.reports.is_empty(),
+        };
+        self.state.set_course(self.mac(), course);
+        *lock(&self.arming.script) = Some(script);
         Ok(())
     }
 
     /// Sends the machine to its disk from now on. The payload stays served.
     pub fn withdraw(&self) {
         *lock(&self.arming.script) = None;
+        self.state.set_course(self.mac(), Course::Nothing);
+    }
+
+    /// The MAC that it boots from.
+    pub fn mac(&self) -> Mac {
+        self.arming.machine.mac
+    }
+
+    /// Where the machine, and no other, gets the script of its boot order. It holds no token.
+    pub fn script_url(&self) -> String {
+        self.state.config.url(&self.arming.script_path())
+    }
+
+    /// How far its boot has come by now.
+    pub fn timeline(&self) -> Timeline {
+        self.state.timeline(self.mac())
     }
 
     /// Waits for the machine's next event since it was armed. Cancel safe.
@@ -136,7 +161,7 @@ impl Payload {
 
 /// The server's side of an [`Armed`].
 pub(crate) struct Arming {
-    pub(crate) machine: Machine,
+    pub(crate) machine: Arc<Machine>,
     pub(crate) token: Token,
     /// Stands in for the token in DHCP replies, which the whole network hears.
     pub(crate) ticket: String,
@@ -152,6 +177,10 @@ impl Arming {
     /// The script of the boot order, while one is offered.
     pub(crate) fn script(&self) -> Option<String> {
         lock(&self.script).clone()
+    }
+
+    pub(crate) fn script_path(&self) -> String {
+        format!("/script/{}/{}", self.machine.mac, self.ticket)
     }
 
     pub(crate) fn has_ended(&self) -> bool {

@@ -19,7 +19,7 @@ pub struct Config {
     /// The subnet of `address`, and any from which a relay forwards requests.
     pub subnets: Vec<Subnet>,
     pub machines: Vec<Machine>,
-    /// Where each build of iPXE is on disk. Any may be missing.
+    /// Where each build of iPXE is on disk. Any may be missing, or arrive later.
     pub loaders: BTreeMap<Loader, PathBuf>,
     /// A folder served at the TFTP root and under `/files/`.
     ///
@@ -35,7 +35,7 @@ impl Config {
             return Err("the HTTP port is 0".into());
         }
         let (mut names, mut macs, mut addresses) = (HashSet::new(), HashMap::new(), HashMap::new());
-        for Machine { name, mac, address, .. } in &self.machines {
+        for Machine { name, mac, addresses: own, .. } in &self.machines {
             // It becomes a host name, and part of a URL that must fit DHCP's 128-byte file field.
             if !is_plain_name(name, 63) {
                 return Err(format!(
@@ -48,15 +48,20 @@ impl Config {
             if let Some(other) = macs.insert(mac, name) {
                 return Err(format!("{other} and {name} both have the MAC {mac}"));
             }
-            let Some(address) = address else { continue };
-            if *address == self.address {
-                return Err(format!("{name} is given this host's own address {address}"));
-            }
-            if let Some(other) = addresses.insert(address, name) {
-                return Err(format!("{other} and {name} are both given {address}"));
+            for address in own {
+                if *address == self.address {
+                    return Err(format!("{name} is given this host's own address {address}"));
+                }
+                if let Some(other) = addresses.insert(address, name) {
+                    return Err(format!("{other} and {name} are both given {address}"));
+                }
             }
         }
         Ok(())
+    }
+
+    pub(crate) fn url(&self, path: &str) -> String {
+        format!("http://{}:{}{path}", self.address, self.http_port)
     }
 
     pub(crate) fn subnet_of(&self, address: Ipv4Addr) -> Option<&Subnet> {
@@ -90,8 +95,10 @@ pub struct Machine {
     pub name: String,
     /// The MAC of its boot port, which is its whole identity.
     pub mac: Mac,
-    /// Its reservation, without which it gets no answer in [`Mode::Server`].
-    pub address: Option<Ipv4Addr>,
+    /// They get no answer, but explain a machine that boots from the wrong one.
+    pub other_ports: Vec<Mac>,
+    /// Its reservations. In [`Mode::Server`] it is answered only on a subnet that holds one.
+    pub addresses: Vec<Ipv4Addr>,
     pub drivers: Drivers,
 }
 

@@ -27,6 +27,8 @@ pub enum StartError {
          `sudo setcap cap_net_bind_service,cap_net_raw+ep \"$(command -v seedbed)\"`"
     )]
     PortForbidden { service: &'static str, protocol: &'static str, port: u16 },
+    #[error("cannot start a thread")]
+    Thread(#[source] io::Error),
     #[error("cannot listen on {protocol} port {port} ({service})")]
     Listen { service: &'static str, protocol: &'static str, port: u16, source: io::Error },
 }

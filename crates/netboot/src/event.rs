@@ -4,7 +4,9 @@ use std::fmt;
 use std::net::Ipv4Addr;
 
 use seedbed_model::Mac;
-use tokio::sync::broadcast::{self, error::RecvError};
+use tokio::sync::broadcast::{self, error::RecvError, error::TryRecvError};
+
+use crate::{Client, Stage, Stall};
 
 /// One thing that happened. It displays as a sentence without a full stop, such as
 /// "node-1 took iPXE (snponly.efi)".
@@ -12,6 +14,8 @@ use tokio::sync::broadcast::{self, error::RecvError};
 pub struct Event {
     pub who: Who,
     pub what: What,
+    /// The stage of its boot that the machine reached by this, if a new one.
+    pub stage: Option<Stage>,
 }
 
 /// The subject of an event.
@@ -31,11 +35,10 @@ pub enum Who {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum What {
-    /// A DHCP discovery. `client` is such as "x64 UEFI firmware" or "iPXE". In proxy mode no
-    /// address is `offered`.
-    AskedForAddress { client: &'static str, offered: Option<Ipv4Addr> },
+    /// A DHCP discovery. In proxy mode no address is `offered`.
+    AskedForAddress { client: Client, offered: Option<Ipv4Addr> },
     /// It accepted its lease: ours, or in proxy mode the other server's.
-    TookAddress { address: Ipv4Addr },
+    TookAddress { client: Client, address: Ipv4Addr },
     /// It tried to boot from the network, and has nothing to boot.
     SentToDisk,
     /// It has something to boot, but no loader suits its firmware. Waiting will not help.
@@ -58,6 +61,8 @@ pub enum What {
     Refused { why: String },
     /// A packet got no answer, and why.
     Unanswered { why: String },
+    /// Its boot has stopped short. It is told once for each stage.
+    Stalled(Stall),
     /// The reader of [`Events`] fell behind by this many.
     Missed { events: u64 },
 }
@@ -88,7 +93,7 @@ impl fmt::Display for What {
             Self::AskedForAddress { client, offered: Some(address) } => {
                 write!(f, "asked for an address ({client}) and was offered {address}")
             }
-            Self::TookAddress { address } => write!(f, "took the address {address}"),
+            Self::TookAddress { address, .. } => write!(f, "took the address {address}"),
             Self::SentToDisk => f.write_str("has nothing to boot and was sent to its disk"),
             Self::CannotBoot { why } => write!(f, "cannot boot from the network: {why}"),
             Self::TookLoader { name } => write!(f, "took iPXE ({name})"),
@@ -102,6 +107,7 @@ impl fmt::Display for What {
             Self::Reported { endpoint } => write!(f, "reported in: {endpoint}"),
             Self::Refused { why } => write!(f, "was refused: {why}"),
             Self::Unanswered { why } => write!(f, "got no answer: {why}"),
+            Self::Stalled(stall) => stall.fmt(f),
             Self::Missed { events } => write!(f, "left out {events} events that came too fast"),
         }
     }
@@ -116,10 +122,21 @@ impl Events {
     pub async fn next(&mut self) -> Option<Event> {
         match self.0.recv().await {
             Ok(event) => Some(event),
-            Err(RecvError::Lagged(events)) => {
-                Some(Event { who: Who::Server, what: What::Missed { events } })
-            }
+            Err(RecvError::Lagged(events)) => Some(missed(events)),
             Err(RecvError::Closed) => None,
         }
     }
+
+    /// The next event, if one is waiting.
+    pub fn try_next(&mut self) -> Option<Event> {
+        match self.0.try_recv() {
+            Ok(event) => Some(event),
+            Err(TryRecvError::Lagged(events)) => Some(missed(events)),
+            Err(TryRecvError::Empty | TryRecvError::Closed) => None,
+        }
+    }
+}
+
+fn missed(events: u64) -> Event {
+    Event { who: Who::Server, what: What::Missed { events }, stage: None }
 }

@@ -60,7 +60,9 @@ impl Files {
             let path = folder.join(&name).canonicalize().ok()?;
             Some(if path.starts_with(folder) { Ok(path) } else { Err(NotServed::Outside) })
         });
-        let loader = || self.loaders.get(&loader_named(&name)?).cloned().map(Ok);
+        let loader = || {
+            self.loaders.get(&loader_named(&name)?).filter(|path| path.exists()).cloned().map(Ok)
+        };
         let path = in_folder.or_else(loader).ok_or(NotServed::Missing)??;
         open_regular(&path).map_err(NotServed::Unreadable)
     }

@@ -2,11 +2,17 @@
 
 use std::net::Ipv4Addr;
 use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
 
 use crate::sockets::{self, Interface};
 use crate::state::State;
 use crate::workers::Workers;
-use crate::{ArmError, Armed, Config, Events, Mode, Payload, StartError, Token, dhcp, http, tftp};
+use crate::{ArmError, Armed, BootOrder, Config, Events, Mode, Payload, StartError, Strangers};
+use crate::{Timeline, Token, Urls, dhcp, http, tftp};
+
+const STALL_CHECKS_EVERY: Duration = Duration::from_secs(1);
 
 /// A running boot server, on threads of its own. Dropping it stops it and frees its ports.
 pub struct Server {
@@ -14,6 +20,8 @@ pub struct Server {
     listeners: Arc<Workers>,
     tftp_transfers: Arc<Workers>,
     http_connections: Arc<Workers>,
+    /// Dropping it ends the thread that looks for stalls.
+    _watching: mpsc::Sender<()>,
 }
 
 impl Server {
@@ -31,6 +39,7 @@ impl Server {
         let http_listener = interface.tcp(http_port)?;
 
         let server = Self {
+            _watching: watch_for_stalls(state.clone())?,
             state,
             listeners: Workers::new(),
             tftp_transfers: Workers::new(),
@@ -58,7 +67,24 @@ impl Server {
 
     /// Serves `payload` under `token` until the result is dropped. No boot order is offered yet.
     pub fn arm(&self, machine: &str, token: &Token, payload: Payload) -> Result<Armed, ArmError> {
+        let unknown = || ArmError::UnknownMachine(token.redact(machine));
+        let machine = self.state.machine_named(machine).ok_or_else(unknown)?;
         Armed::new(&self.state, machine, token, payload)
+    }
+
+    /// Until the result is dropped, arms each unknown machine whose firmware asks to boot, once, with
+    /// what `prepare` makes. In [`Mode::Server`] each is lent one of `addresses`.
+    pub fn welcome(
+        &self,
+        addresses: Vec<Ipv4Addr>,
+        prepare: impl Fn(&Urls) -> (Payload, BootOrder) + Send + 'static,
+    ) -> Strangers {
+        Strangers::new(&self.state, addresses, Box::new(prepare))
+    }
+
+    /// How far a known machine's boot has come by now.
+    pub fn timeline(&self, machine: &str) -> Option<Timeline> {
+        Some(self.state.timeline(self.state.machine_named(machine)?.mac))
     }
 
     /// Changes who hands out addresses, as when a router takes over. Armed machines stay armed.
@@ -66,18 +92,42 @@ impl Server {
         self.state.set_mode(mode);
     }
 
+    /// Leaves it to another boot server to tell a known machine what to boot, armed or not.
+    /// That server can lead it back here, by [`Armed::script_url`].
+    pub fn delegate(&self, machine: &str) {
+        if let Some(machine) = self.state.machine_named(machine) {
+            self.state.delegate(machine.mac);
+        }
+    }
+
     /// Every event from now on.
     pub fn events(&self) -> Events {
         self.state.events()
     }
-}
 
-impl Drop for Server {
-    fn drop(&mut self) {
+    /// Cuts off every transfer, and returns once every port is free.
+    pub fn stop(&self) {
         self.state.stop();
         // Listeners go first, since they start the others.
         for workers in [&self.listeners, &self.tftp_transfers, &self.http_connections] {
             workers.stop();
         }
     }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+fn watch_for_stalls(state: Arc<State>) -> Result<mpsc::Sender<()>, StartError> {
+    let (watching, ended) = mpsc::channel();
+    let watch = move || {
+        while ended.recv_timeout(STALL_CHECKS_EVERY) == Err(RecvTimeoutError::Timeout) {
+            state.tell_new_stalls();
+        }
+    };
+    thread::Builder::new().name("netboot".into()).spawn(watch).map_err(StartError::Thread)?;
+    Ok(watching)
 }

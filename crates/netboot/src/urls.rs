@@ -5,6 +5,9 @@ use std::net::{Ipv4Addr, SocketAddrV4};
 
 use crate::ArmError;
 
+/// A path that is never found, which sends HTTP boot on to the next device at once.
+pub(crate) const NO_LOADER: &str = "/nothing-to-boot.efi";
+
 /// Where a machine's payload is, or will be once it is armed with the same token.
 #[derive(Clone, Debug)]
 pub struct Urls {
@@ -42,6 +45,10 @@ impl Token {
         } else {
             Err(ArmError::BadToken)
         }
+    }
+
+    pub(crate) fn random() -> Self {
+        Self(format!("{:032x}", rand::random::<u128>()))
     }
 
     /// `text` with this token blanked out.

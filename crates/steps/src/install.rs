@@ -8,7 +8,7 @@ use seedbed_drivers::keys;
 use seedbed_engine::Failure;
 use seedbed_folder::Attempt;
 use seedbed_model::{Install, PhysicalNode, System, Version};
-use seedbed_netboot::{Event, Token, What};
+use seedbed_netboot::Token;
 
 use crate::Site;
 
@@ -139,16 +139,6 @@ pub(crate) async fn listens(address: Ipv4Addr, port: u16) -> bool {
         tokio::net::TcpStream::connect((address, port)),
     );
     matches!(connect.await, Ok(Ok(_)))
-}
-
-/// Fails on the one boot event that no waiting can mend.
-pub(crate) fn bootable(event: &Event) -> Result<(), Failure> {
-    match event.what {
-        What::CannotBoot { .. } => {
-            Err(Failure::new(event, "set its firmware to x86-64 UEFI network boot"))
-        }
-        _ => Ok(()),
-    }
 }
 
 pub(crate) fn boot_advice(node: &PhysicalNode<'_>) -> String {

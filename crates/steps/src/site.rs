@@ -1,6 +1,6 @@
 //! A lab together with its folder and this workstation: all that steps share.
 
-use std::cell::{OnceCell, Ref, RefCell};
+use std::cell::{Ref, RefCell};
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
@@ -8,9 +8,9 @@ use anyhow::Result;
 use seedbed_drivers::{Downloads, Program, Programs, Settings};
 use seedbed_folder::Folder;
 use seedbed_model::{Lab, Lock};
-use seedbed_netboot::Server;
 use seedbed_render::Repository;
 
+use crate::boot::BootServer;
 use crate::secrets::Store;
 
 /// A lab as seen from this workstation. Making one reads the lock and nothing else.
@@ -27,8 +27,7 @@ pub struct Site {
     pub(crate) waived: BTreeSet<String>,
     /// Whether to download boot files that no machine is about to need.
     pub(crate) fetches_all: bool,
-    /// Started by the first step that needs it, and kept until the run ends.
-    pub(crate) boot_server: OnceCell<Server>,
+    pub(crate) boot_server: BootServer,
     pub(crate) talosconfig: tokio::sync::OnceCell<PathBuf>,
     lock: RefCell<Lock>,
 }
@@ -46,7 +45,7 @@ impl Site {
             replaced: BTreeSet::new(),
             waived: BTreeSet::new(),
             fetches_all: false,
-            boot_server: OnceCell::new(),
+            boot_server: BootServer::default(),
             talosconfig: tokio::sync::OnceCell::new(),
             lock: RefCell::new(lock),
         })

@@ -1,12 +1,14 @@
 //! Packet in, reply or reason out. Nothing here touches a socket, a file or a clock.
 
 use std::net::{Ipv4Addr, SocketAddrV4};
+use std::sync::Arc;
 
 use seedbed_model::Mac;
 
 use super::client::{Architecture, Client};
 use super::packet::{Asks, Draft, Request, Says, option};
 use crate::sockets::{DHCP, PROXY_DHCP};
+use crate::urls::NO_LOADER;
 use crate::{Config, Loader, Machine, Mode, Subnet, What};
 
 const CLIENT_PORT: u16 = 68;
@@ -26,7 +28,9 @@ const NO_PROXY: &[u8] = b"\xb0\x01\x01";
 pub(super) trait Knowledge {
     fn config(&self) -> &Config;
     fn mode(&self) -> Mode;
-    fn machine(&self, mac: Mac) -> Option<&Machine>;
+    fn machine(&self, mac: Mac) -> Option<Arc<Machine>>;
+    /// Takes on unknown firmware that asks on the subnet of `near`, or says why not.
+    fn admit(&self, mac: Mac, near: Ipv4Addr) -> Result<Arc<Machine>, String>;
     fn intent(&self, machine: &Machine) -> Intent;
     fn has_loader(&self, loader: Loader) -> bool;
 }
@@ -39,6 +43,8 @@ pub(super) enum Intent {
     Disk,
     /// Go to its disk, unless this is a proxy: then another boot server may have plans for it.
     None,
+    /// Whatever another boot server says.
+    Delegated,
 }
 
 pub(super) struct Outcome {
@@ -64,9 +70,16 @@ pub(super) fn answer(
     let mac = request.as_ref().ok().map(|request| request.mac);
     let mut events = Vec::new();
     let decided = request.map_err(str::to_owned).and_then(|request| {
-        let machine = knowledge.machine(request.mac).ok_or("it is not a known machine")?;
         let (request, config) = (&request, knowledge.config());
         let client = Client::of(request);
+        let wants_to_boot = request.asks == Asks::Discover && client != Client::System;
+        let machine = &*match knowledge.machine(request.mac) {
+            Some(machine) => machine,
+            None if wants_to_boot && port == DHCP.number => {
+                knowledge.admit(request.mac, request.relay().unwrap_or(config.address))?
+            }
+            None => return Err("it is not a known machine".into()),
+        };
         let mut exchange =
             Exchange { request, machine, client, config, knowledge, events: &mut events };
         if port == PROXY_DHCP.number {
@@ -116,11 +129,10 @@ struct Exchange<'a, 'events, K> {
 impl<'a, K: Knowledge> Exchange<'a, '_, K> {
     fn as_server(&mut self) -> Result<Draft<'a>, String> {
         let subnet = self.subnet()?;
-        let address = self.machine.address.ok_or("it has no reserved address")?;
-        if !subnet.cidr.contains(&address) {
-            let cidr = subnet.cidr;
-            return Err(format!("it asked on {cidr}, but its address {address} is not there"));
-        }
+        let (reserved, cidr) = (&self.machine.addresses, subnet.cidr);
+        let first = reserved.first().ok_or("it has no reserved address")?;
+        let elsewhere = || format!("it asked on {cidr}, but its address {first} is not there");
+        let address = *reserved.iter().find(|&one| cidr.contains(one)).ok_or_else(elsewhere)?;
         let says = match self.request.asks {
             Asks::Discover => {
                 self.asked(Some(address));
@@ -137,7 +149,7 @@ impl<'a, K: Knowledge> Exchange<'a, '_, K> {
                     self.events.push(What::Refused { why });
                     return Ok(self.draft(Says::Nak));
                 }
-                self.events.push(What::TookAddress { address });
+                self.took(address);
                 Says::Ack
             }
             Asks::Inform => {
@@ -183,7 +195,7 @@ impl<'a, K: Knowledge> Exchange<'a, '_, K> {
             }
             // It is meant for the other server, and shows which address the machine will use.
             Asks::Request => {
-                self.events.push(What::TookAddress { address: self.wanted_address()? });
+                self.took(self.wanted_address()?);
                 Ok(None)
             }
             _ => Err("in proxy mode, leases are left to the other DHCP server".into()),
@@ -203,7 +215,7 @@ impl<'a, K: Knowledge> Exchange<'a, '_, K> {
         if let Boot::Nothing = boot {
             return Err("it has nothing to boot".into());
         }
-        self.events.push(What::TookAddress { address: from });
+        self.took(from);
         let mut draft = self.draft(Says::Ack);
         self.describe_boot(&mut draft, &boot);
         Ok(draft)
@@ -218,28 +230,42 @@ impl<'a, K: Knowledge> Exchange<'a, '_, K> {
                 Ok(name) => return Boot::File(name),
                 Err(why) => What::CannotBoot { why },
             },
-            Intent::None if self.knowledge.mode() == Mode::Proxy => return Boot::Nothing,
+            Intent::None if self.knowledge.mode() == Mode::Proxy => {
+                return self.leave("it has nothing to boot, so it is left to other boot servers");
+            }
+            Intent::Delegated => return self.leave("another boot server tells it what to boot"),
             Intent::Disk | Intent::None => What::SentToDisk,
         };
         if self.request.asks == Asks::Discover {
             self.events.push(what);
         }
-        // iPXE gives up at once without a file. Given the menu it would report success, after
-        // which UEFI tries no other device.
-        if let Client::Pxe(_) = self.client { Boot::Locally } else { Boot::Nothing }
+        match self.client {
+            Client::Pxe(_) => Boot::Locally,
+            // It has no such menu, and without a file it keeps asking for minutes.
+            Client::HttpBoot(_) => Boot::File(self.config.url(NO_LOADER)),
+            // iPXE gives up at once without a file. Given the menu it would report success, after
+            // which UEFI tries no other device.
+            _ => Boot::Nothing,
+        }
+    }
+
+    fn leave(&mut self, why: &str) -> Boot {
+        if self.request.asks == Asks::Discover && self.knowledge.mode() == Mode::Proxy {
+            self.events.push(What::Unanswered { why: why.into() });
+        }
+        Boot::Nothing
     }
 
     /// The script for iPXE, and iPXE for everything else.
     fn next_file(&self, script: &str) -> Result<String, String> {
-        let url = |path| format!("http://{}:{}{path}", self.config.address, self.config.http_port);
         match self.client {
             Client::Pxe(architecture) | Client::LesserIpxe(architecture) => {
                 Ok(self.loader(architecture)?.to_owned())
             }
             Client::HttpBoot(architecture) => {
-                Ok(url(format!("/files/{}", self.loader(architecture)?)))
+                Ok(self.config.url(&format!("/files/{}", self.loader(architecture)?)))
             }
-            Client::Ipxe | Client::System => Ok(url(script.to_owned())),
+            Client::Ipxe | Client::System => Ok(self.config.url(script)),
         }
     }
 
@@ -304,7 +330,11 @@ impl<'a, K: Knowledge> Exchange<'a, '_, K> {
     }
 
     fn asked(&mut self, offered: Option<Ipv4Addr>) {
-        self.events.push(What::AskedForAddress { client: self.client.describe(), offered });
+        self.events.push(What::AskedForAddress { client: self.client, offered });
+    }
+
+    fn took(&mut self, address: Ipv4Addr) {
+        self.events.push(What::TookAddress { client: self.client, address });
     }
 
     fn draft(&self, says: Says) -> Draft<'a> {

@@ -1,5 +1,7 @@
 //! Which stage of a boot sent a request, and which loader suits it.
 
+use std::fmt;
+
 use super::packet::{Request, find_option, option};
 use crate::{Drivers, Loader};
 
@@ -8,8 +10,9 @@ const HTTP: u8 = 0x13;
 const BZIMAGE: u8 = 0x18;
 const EFI: u8 = 0x24;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Client {
+/// What sent a DHCP request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Client {
     /// Firmware that fetches its loader by TFTP.
     Pxe(Architecture),
     /// Firmware that fetches its loader by HTTP.
@@ -21,8 +24,9 @@ pub(super) enum Client {
     System,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Architecture {
+/// The kind of firmware, as DHCP option 93 gives it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Architecture {
     Bios,
     X64,
     Arm64,
@@ -48,9 +52,11 @@ impl Client {
             Self::System
         }
     }
+}
 
-    pub(super) fn describe(self) -> &'static str {
-        match self {
+impl fmt::Display for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
             Self::Pxe(Architecture::Bios) => "BIOS firmware",
             Self::Pxe(Architecture::X64) => "x64 UEFI firmware",
             Self::Pxe(Architecture::Arm64) => "arm64 UEFI firmware",
@@ -60,7 +66,7 @@ impl Client {
             Self::LesserIpxe(_) => "an iPXE that lacks HTTP or cannot start Linux",
             Self::Ipxe => "iPXE",
             Self::System => "an operating system",
-        }
+        })
     }
 }
 

@@ -9,17 +9,19 @@ mod tests;
 use std::io::{self, IoSlice};
 use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
 use std::os::fd::AsRawFd;
+use std::sync::Arc;
 
 use nix::libc::{in_addr, in_pktinfo};
 use nix::sys::socket::{ControlMessage, MsgFlags, SockaddrIn, sendmsg};
 use seedbed_model::Mac;
 
 use self::answer::{Intent, Knowledge, Reply, answer};
+pub use self::client::{Architecture, Client};
 use crate::state::{Sender, State};
-use crate::{Config, Loader, Machine, Mode, What};
+use crate::{Config, Loader, Machine, Mode, What, strangers};
 
 /// Answers what arrives on `socket` until the server stops.
-pub(crate) fn listen(socket: &UdpSocket, port: u16, state: &State) {
+pub(crate) fn listen(socket: &UdpSocket, port: u16, state: &Arc<State>) {
     let mut buffer = [0; 4096];
     while !state.is_stopped() {
         let Ok((length, SocketAddr::V4(from))) = socket.recv_from(&mut buffer) else { continue };
@@ -31,7 +33,7 @@ pub(crate) fn listen(socket: &UdpSocket, port: u16, state: &State) {
                 (What::AskedForAddress { offered, .. }, Some(mac)) => {
                     state.set_address(mac, *offered);
                 }
-                (What::TookAddress { address }, Some(mac)) => {
+                (What::TookAddress { address, .. }, Some(mac)) => {
                     state.set_address(mac, Some(*address));
                 }
                 _ => {}
@@ -65,23 +67,35 @@ fn send(socket: &UdpSocket, from: Ipv4Addr, reply: &Reply) -> io::Result<()> {
     Ok(())
 }
 
-impl Knowledge for State {
+impl Knowledge for Arc<State> {
     fn config(&self) -> &Config {
         &self.config
     }
 
     fn mode(&self) -> Mode {
-        self.mode()
+        State::mode(self)
     }
 
-    fn machine(&self, mac: Mac) -> Option<&Machine> {
-        self.machine(mac)
+    fn machine(&self, mac: Mac) -> Option<Arc<Machine>> {
+        State::machine(self, mac)
+    }
+
+    fn admit(&self, mac: Mac, near: Ipv4Addr) -> Result<Arc<Machine>, String> {
+        if let Some(owner) = self.owner_of_port(mac) {
+            let why = format!("it asked from its port {mac}, and its boot port is {}", owner.mac);
+            self.emit(&Sender::Mac(owner.mac), What::Unanswered { why });
+            return Err(format!("it is a port of {} other than its boot port", owner.name));
+        }
+        strangers::admit(self, mac, near).inspect_err(|_| self.note_stranger(mac))?;
+        State::machine(self, mac).ok_or_else(|| "it is no longer welcome".into())
     }
 
     fn intent(&self, machine: &Machine) -> Intent {
         let arming = self.arming_of(machine.mac);
-        if let Some(arming) = arming.as_ref().filter(|arming| arming.script().is_some()) {
-            Intent::Run(format!("/script/{}/{}", machine.mac, arming.ticket))
+        if self.is_delegated(machine.mac) {
+            Intent::Delegated
+        } else if let Some(arming) = arming.as_ref().filter(|arming| arming.script().is_some()) {
+            Intent::Run(arming.script_path())
         } else if self.files.has_folder() {
             // Under `/files/`, so that the script can name its neighbours by relative URLs.
             let scripts = [format!("{}.ipxe", machine.name), "boot.ipxe".to_owned()];

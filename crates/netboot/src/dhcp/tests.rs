@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddrV4};
+use std::sync::Arc;
 
 use dhcproto::v4::{DhcpOption, Flags, Message, MessageType, OptionCode, UnknownOption};
 use dhcproto::{Decodable, Encodable};
@@ -34,8 +35,11 @@ impl Knowledge for World {
     fn mode(&self) -> Mode {
         self.config.mode
     }
-    fn machine(&self, mac: Mac) -> Option<&Machine> {
-        self.config.machines.iter().find(|machine| machine.mac == mac)
+    fn machine(&self, mac: Mac) -> Option<Arc<Machine>> {
+        self.config.machines.iter().find(|machine| machine.mac == mac).cloned().map(Arc::new)
+    }
+    fn admit(&self, _: Mac, _: Ipv4Addr) -> Result<Arc<Machine>, String> {
+        Err("it is not a known machine".into())
     }
     fn intent(&self, _: &Machine) -> Intent {
         self.intent.clone()
@@ -57,7 +61,8 @@ fn world(mode: Mode) -> World {
     let machine = |name: &str, mac: [u8; 6], address| Machine {
         name: name.into(),
         mac: mac.into(),
-        address: Some(address),
+        other_ports: Vec::new(),
+        addresses: vec![address],
         drivers: Drivers::default(),
     };
     let config = Config {
@@ -89,7 +94,7 @@ fn decode(outcome: &Outcome) -> Message {
 
 fn told(outcome: &Outcome) -> String {
     let who = Who::Machine("it".into());
-    let tell = |what| Event { who: who.clone(), what }.to_string();
+    let tell = |what| Event { who: who.clone(), what, stage: None }.to_string();
     outcome.events.iter().cloned().map(tell).collect::<Vec<_>>().join("; ")
 }
 
@@ -277,9 +282,27 @@ fn with_no_boot_order_firmware_is_told_to_boot_locally_and_ipxe_gets_no_file() {
 }
 
 #[test]
+fn with_no_boot_order_http_boot_is_given_a_url_that_fails() {
+    let outcome =
+        World { intent: Intent::None, ..world(Mode::Server) }.hear(&firmware("HTTPClient", 16));
+    assert_eq!(file(&decode(&outcome)).unwrap(), "http://10.0.0.2:8080/nothing-to-boot.efi");
+    assert!(told(&outcome).ends_with("sent to its disk"));
+}
+
+#[test]
 fn a_proxy_leaves_an_unarmed_machine_to_other_boot_servers() {
     let world = World { intent: Intent::None, ..world(Mode::Proxy) };
-    assert!(world.hear(&firmware("PXEClient", 7)).reply.is_none());
+    let outcome = world.hear(&firmware("PXEClient", 7));
+    assert!(outcome.reply.is_none() && told(&outcome).ends_with("left to other boot servers"));
+}
+
+#[test]
+fn a_machine_is_given_its_address_on_the_subnet_where_it_asks() {
+    let (mut world, elsewhere) = (world(Mode::Server), Ipv4Addr::new(10, 0, 1, 11));
+    world.config.machines[0].addresses.push(elsewhere);
+    let mut discover = firmware("PXEClient", 7);
+    assert_eq!(world.reply(&discover).yiaddr(), NEAR_ADDRESS);
+    assert_eq!(world.reply(discover.set_giaddr(RELAY)).yiaddr(), elsewhere);
 }
 
 #[test]

@@ -10,6 +10,7 @@ use crate::armed::Arming;
 use crate::download::Download;
 use crate::files::{NotServed, open_regular};
 use crate::state::{Sender, State};
+use crate::urls::NO_LOADER;
 use crate::{What, script};
 
 /// Answers one request. After an error the connection must be closed.
@@ -38,6 +39,7 @@ pub(super) fn respond(
         },
         ("script", Some((mac, ticket))) => call.script(mac, ticket),
         ("files", _) => call.public_file(rest),
+        _ if request.path == NO_LOADER => call.status(Status::NotFound),
         _ => call.refuse(Status::NotFound, format!("nothing is at {}", state.quote(&request.path))),
     }
 }

@@ -15,7 +15,8 @@ use seedbed_testkit::{isolated, need, program};
 use socket2::SockRef;
 
 use crate::network::{
-    Host, SERVER, TOKEN, boot_network, command, curl, folder, ip, subnet, token, told_until, urls,
+    Host, SERVER, TOKEN, boot_network, command, curl, folder, ip, mac, router_to_far_network,
+    subnet, token, told_until, urls, within,
 };
 
 /// What `udhcpc` makes of its lease, or nothing if it gets none.
@@ -28,6 +29,12 @@ fn lease(host: &Host) -> String {
     let mut udhcpc = command("busybox", "udhcpc -i eth0 -f -q -n -t 3 -T 1 -s");
     let output = host.enter(|| udhcpc.arg(script).output().unwrap());
     String::from_utf8_lossy(&output.stdout).trim().to_owned()
+}
+
+fn small_linux() -> (Payload, BootOrder) {
+    let documents = [("linux".into(), b"code".into())].into();
+    let order = BootOrder { kernel: "linux".into(), ..BootOrder::default() };
+    (Payload { documents, ..Payload::default() }, order)
 }
 
 /// A machine's NIC, from which a test asks as firmware or as iPXE.
@@ -111,14 +118,9 @@ fn a_real_relay_carries_a_lease_for_its_own_subnet() {
     isolated(|| {
         let mut config = boot_network();
         config.subnets.push(subnet(1));
-        config.machines[0].address = Some([10, 0, 1, 11].into());
+        config.machines[0].addresses.push([10, 0, 1, 11].into());
         let _server = Server::start(config).unwrap();
-        ip("link add far up type bridge");
-        let router = Host::new("boot", 100);
-        router.plug("eth1", "far", 101);
-        router.ip("address add 10.0.0.1/24 dev eth0");
-        router.ip("address add 10.0.1.1/24 dev eth1");
-        ip("route add 10.0.1.0/24 via 10.0.0.1");
+        let router = router_to_far_network();
         let _relay = router.dnsmasq("--dhcp-relay=10.0.1.1,10.0.0.2");
         let lease = lease(&Host::new("far", 1));
         assert_eq!(lease, "10.0.1.11/24 10.0.1.1 10.0.1.1 10.0.1.1 node-1.lab.internal");
@@ -133,12 +135,11 @@ fn a_boot_order_goes_only_to_its_machine_and_only_while_it_is_offered() {
         let host = Host::new("boot", 1);
         host.ip("address add 10.0.0.11/24 dev eth0");
         let nic = Nic::new(&host, 1);
-        let payload =
-            Payload { documents: [("linux".into(), b"code".into())].into(), ..Payload::default() };
+        let (payload, order) = small_linux();
         let armed = server.arm("node-1", &token(), payload).unwrap();
         assert_eq!(nic.boot_file("iPXE"), None);
 
-        armed.offer(&BootOrder { kernel: "linux".into(), ..BootOrder::default() }).unwrap();
+        armed.offer(&order).unwrap();
         let url = nic.boot_file("iPXE").unwrap();
         assert!(!url.contains(TOKEN), "every host hears {url}");
         let script = |url: &str| String::from_utf8(host.enter(|| curl(url)).stdout).unwrap();
@@ -149,6 +150,60 @@ fn a_boot_order_goes_only_to_its_machine_and_only_while_it_is_offered() {
         armed.withdraw();
         assert_eq!((nic.boot_file("iPXE"), script(&url)), (None, "#!ipxe\nexit 1\n".into()));
         assert_eq!(script(&urls().download("linux")), "code");
+    });
+}
+
+#[test]
+fn a_delegated_machine_is_told_nothing_to_boot_and_can_still_be_led_to_its_script() {
+    need!(program("curl"));
+    isolated(|| {
+        let server = Server::start(boot_network()).unwrap();
+        let host = Host::new("boot", 1);
+        host.ip("address add 10.0.0.11/24 dev eth0");
+        let (nic, (payload, order)) = (Nic::new(&host, 1), small_linux());
+        let armed = server.arm("node-1", &token(), payload).unwrap();
+        armed.offer(&order).unwrap();
+        assert_eq!(nic.boot_file("iPXE"), Some(armed.script_url()));
+
+        server.delegate("node-1");
+        assert_eq!(nic.boot_file("iPXE"), None);
+        assert!(host.enter(|| curl(&armed.script_url())).stdout.starts_with(b"#!ipxe\nkernel"));
+        let mut events = server.events();
+        server.set_mode(Mode::Proxy);
+        nic.send(MessageType::Discover, DhcpOption::UserClass("iPXE".into()));
+        told_until(&mut events, "node-1 got no answer: another boot server tells it what to boot");
+    });
+}
+
+#[test]
+fn a_stranger_is_booted_once_and_only_while_strangers_are_welcome() {
+    need!(program("busybox"));
+    isolated(|| {
+        let server = Server::start(boot_network()).unwrap();
+        let mut events = server.events();
+        let mut is_ignored = |nic: &Nic, why: &str| {
+            nic.send(MessageType::Discover, DhcpOption::UserClass("iPXE".into()));
+            told_until(&mut events, why);
+        };
+        let hosts = [9, 10, 41].map(|number| (Host::new("boot", number), number));
+        let [first, second, port] = hosts.each_ref().map(|(host, number)| Nic::new(host, *number));
+        is_ignored(&first, "02:00:00:00:00:09 got no answer: it is not a known machine");
+
+        // This host's own address and a reservation are never lent.
+        let spare = [2, 11, 99].map(|last| [10, 0, 0, last].into());
+        let mut strangers = server.welcome(spare.into(), |_| small_linux());
+        is_ignored(&port, "node-1 got no answer: it asked from its port 02:00:00:00:00:29");
+        let url = first.boot_file("iPXE");
+        let armed = within(30, strangers.next()).unwrap().unwrap();
+        assert_eq!((armed.mac().to_string(), url), (mac(9), Some(armed.script_url())));
+        is_ignored(&second, "no address on 10.0.0.0/24 is left to lend it");
+        drop(first);
+        assert!(lease(&hosts[0].0).starts_with("10.0.0.99/24"));
+
+        drop(armed);
+        is_ignored(&Nic::new(&hosts[0].0, 9), "has had its turn");
+        drop(strangers);
+        is_ignored(&second, "02:00:00:00:00:0a got no answer: it is not a known machine");
     });
 }
 

@@ -68,9 +68,10 @@ fn settings_that_would_give_wrong_answers_are_refused() {
             refusal_after(|c| c.machines[1].mac = c.machines[0].mac).contains("both have the MAC")
         );
         assert!(
-            refusal_after(|c| c.machines[1].address = c.machines[0].address).contains("both given")
+            refusal_after(|c| c.machines[1].addresses[0] = c.machines[0].addresses[0])
+                .contains("both given")
         );
-        assert!(refusal_after(|c| c.machines[0].address = Some(SERVER)).contains("own address"));
+        assert!(refusal_after(|c| c.machines[0].addresses.push(SERVER)).contains("own address"));
         assert!(refusal_after(|c| c.machines[0].name = "../x".into()).contains("../x"));
         assert!(refusal_after(|c| c.files = Some("/no/such".into())).contains("/no/such"));
     });

@@ -25,7 +25,8 @@ pub(crate) fn boot_network() -> Config {
     let machine = |number| Machine {
         name: format!("node-{number}"),
         mac: mac(number).parse().unwrap(),
-        address: Some(Ipv4Addr::new(10, 0, 0, 10 + number)),
+        other_ports: vec![mac(number + 40).parse().unwrap()],
+        addresses: vec![Ipv4Addr::new(10, 0, 0, 10 + number)],
         drivers: Drivers::default(),
     };
     Config {
@@ -37,6 +38,18 @@ pub(crate) fn boot_network() -> Config {
         loaders: BTreeMap::new(),
         files: None,
     }
+}
+
+/// Makes the bridge `far` for 10.0.1.0/24, and a router with `eth0` on `boot` and `eth1` on it.
+pub(crate) fn router_to_far_network() -> Host {
+    ip("link add far up type bridge");
+    let router = Host::new("boot", 100);
+    router.plug("eth1", "far", 101);
+    router.ip("address add 10.0.0.1/24 dev eth0");
+    router.ip("address add 10.0.1.1/24 dev eth1");
+    router.enter(|| fs::write("/proc/sys/net/ipv4/ip_forward", "1").unwrap());
+    ip("route add 10.0.1.0/24 via 10.0.0.1");
+    router
 }
 
 pub(crate) fn subnet(third: u8) -> Subnet {

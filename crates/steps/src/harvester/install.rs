@@ -16,9 +16,9 @@ use seedbed_render::harvester::{InstallSecrets, Webhook, install_config, release
 use crate::downloads::{
     HARVESTER_FILES, HARVESTER_INITRD, HARVESTER_ISO, HARVESTER_KERNEL, HARVESTER_ROOTFS,
 };
-use crate::install::{BOOT_DEADLINE, boot_advice, bootable};
+use crate::install::{BOOT_DEADLINE, boot_advice};
 use crate::secrets::Secret;
-use crate::{Site, Standing, power};
+use crate::{Site, Standing, boot, power};
 
 const CONFIG: &str = "config.yaml";
 const STARTED: &str = "STARTED";
@@ -96,7 +96,10 @@ impl Install<'_> {
         power::network_boot(site, machine, progress).await?;
 
         let configured = self.follow(&armed, progress, |what| delivered(what, CONFIG));
-        progress.wait("the installer to fetch its config", BOOT_DEADLINE, configured).await?;
+        progress
+            .wait("the installer to fetch its config", BOOT_DEADLINE, configured)
+            .await
+            .advise(armed.timeline().advice())?;
         let started = self.follow(&armed, progress, |what| reported(what, STARTED));
         progress.wait("the installer to accept the machine", START_DEADLINE, started).await.advise(format!(
             "the console of {} says why: usually its disk's path, or hardware below Harvester's minimums, \
@@ -119,7 +122,7 @@ impl Install<'_> {
     ) -> Result<(), Failure> {
         loop {
             let event = armed.next_event().await;
-            bootable(&event)?;
+            boot::tell(&event, progress)?;
             if event.what == What::TookScript {
                 self.site.forget_install(&self.node)?;
             }
@@ -136,7 +139,6 @@ impl Install<'_> {
             if awaited(&event.what) {
                 return Ok(());
             }
-            progress.saw(event.to_string());
         }
     }
 

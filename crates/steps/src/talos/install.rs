@@ -14,8 +14,8 @@ use seedbed_model::{Item, Machine, Network, PhysicalNode, Platform, Size};
 use seedbed_netboot::{BootOrder, Payload, Token, What};
 
 use crate::downloads::{TALOS_INITRD, TALOS_KERNEL, talos_file};
-use crate::install::{BOOT_DEADLINE, boot_advice, bootable, listens};
-use crate::{Site, Standing, power};
+use crate::install::{BOOT_DEADLINE, boot_advice, listens};
+use crate::{Site, Standing, boot, power};
 
 /// The node pulls its installer image from the internet.
 const INSTALL_DEADLINE: Duration = Duration::from_mins(30);
@@ -108,7 +108,7 @@ impl Install<'_> {
         let mut last = "nothing from it yet".to_owned();
         let booted = async || {
             while let Some(event) = armed.try_next_event() {
-                bootable(&event)?;
+                boot::tell(&event, progress)?;
                 match &event.what {
                     What::TookScript => site.forget_install(&self.node)?,
                     // A wipe ends in a restart, which must come back here and not wipe again.
@@ -131,7 +131,7 @@ impl Install<'_> {
         let awaits = format!("Talos's maintenance mode at {}", waiting.address);
         progress.poll(&awaits, BOOT_DEADLINE, booted).await.advise(format!(
             "{}; if it says that Talos is already installed, `--reinstall {}` erases that",
-            boot_advice(&self.node),
+            armed.timeline().advice(),
             machine.name
         ))
     }
