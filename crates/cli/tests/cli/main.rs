@@ -7,5 +7,6 @@ mod guards;
 mod offline;
 mod rehearsal;
 mod secrets;
+mod serve;
 mod support;
 mod up;
