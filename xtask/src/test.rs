@@ -11,12 +11,15 @@ const PACKAGES: &[&str] = &[
     "curl",
     "dnsmasq-base",
     "git",
+    "ipmitool",
     "iproute2",
     "ipxe",
     "lua5.1",
+    "openipmi",
     "openssl",
     "ovmf",
     "python3-jsonschema",
+    "python3-venv",
     "python3-yaml",
     "util-linux",
 ];
@@ -30,12 +33,15 @@ pub(crate) fn run(arguments: impl Iterator<Item = OsString>) -> Result<(), Strin
         unpacked::programs(),
         fetch_programs(),
         install_tofu(),
+        install_sushy(),
     ];
     for why in preparations.into_iter().filter_map(Result::err) {
         eprintln!("xtask: {why}; the tests that need that will be skipped");
     }
     let inherited = std::env::var_os("PATH").unwrap_or_default();
-    let ours = unpacked::search_path().into_iter().chain([target().join("tofu/bin")]);
+    let ours = unpacked::search_path()
+        .into_iter()
+        .chain(["tofu/bin", "sushy/bin"].map(|folder| target().join(folder)));
     let folders = std::env::split_paths(&inherited).chain(ours);
     let path = std::env::join_paths(folders).map_err(|error| error.to_string())?;
     shell::run(cargo(&TEST).arg("--no-fail-fast").args(arguments).env("PATH", path))
@@ -55,4 +61,15 @@ fn install_tofu() -> Result<(), String> {
     let create =
         ["create", "--yes", "--quiet", "--channel=conda-forge", "opentofu=1.11.5", "--prefix"];
     shell::run(Command::new("micromamba").args(create).arg(prefix))
+}
+
+/// Nor of the Redfish emulator.
+fn install_sushy() -> Result<(), String> {
+    let prefix = target().join("sushy");
+    if prefix.join("bin/sushy-emulator").exists() {
+        return Ok(());
+    }
+    shell::run(Command::new("/usr/bin/python3").args(["-m", "venv"]).arg(&prefix))?;
+    let install = ["install", "--quiet", "--no-compile", "sushy-tools==2.2.0"];
+    shell::run(Command::new(prefix.join("bin/pip")).args(install))
 }

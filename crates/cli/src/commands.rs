@@ -9,6 +9,7 @@ pub(crate) mod init;
 pub(crate) mod kubeconfig;
 pub(crate) mod lint;
 pub(crate) mod plan;
+pub(crate) mod power;
 pub(crate) mod rehearse;
 pub(crate) mod render;
 pub(crate) mod schema;

@@ -81,6 +81,8 @@ enum Command {
     /// List the secrets that the lab needs, or store one
     #[command(subcommand)]
     Secrets(commands::secrets::Arguments),
+    /// Switch a machine on or off, or boot it from the network
+    Power(commands::power::Arguments),
     /// Run the boot server alone
     Serve(commands::serve::Arguments),
     /// Run the lab file against a practice lab in private network namespaces
@@ -117,6 +119,7 @@ fn run(global: &Global, command: &Command) -> anyhow::Result<ExitCode> {
         Command::Status(arguments) => commands::status::run(global, arguments),
         Command::Kubeconfig(arguments) => commands::kubeconfig::run(global, arguments),
         Command::Secrets(arguments) => commands::secrets::run(global, arguments),
+        Command::Power(arguments) => commands::power::run(global, arguments),
         Command::Serve(arguments) => commands::serve::run(global, arguments),
         Command::Rehearse(arguments) => commands::rehearse::run(global, arguments),
     }

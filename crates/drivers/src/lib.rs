@@ -4,6 +4,7 @@
 //! on standard input, never as arguments.
 
 mod archive;
+pub mod bmc;
 mod downloads;
 pub mod git;
 pub mod helm;
@@ -15,11 +16,12 @@ mod process;
 mod programs;
 pub mod queries;
 pub mod rancher;
-pub mod redfish;
 mod settings;
 pub mod sops;
 pub mod talos;
+mod wake;
 
 pub use downloads::{Checksum, Download, Downloads, Progress, free_space};
 pub use programs::{Program, Programs};
 pub use settings::Settings;
+pub use wake::wake;

@@ -14,17 +14,24 @@ use sha2::{Digest, Sha256};
 #[derive(Debug)]
 pub(crate) struct Pin {
     sha256: OnceLock<String>,
+    refused: OnceLock<String>,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
 impl Pin {
     pub(crate) fn new(sha256: Option<String>) -> Arc<Self> {
         let algorithms = aws_lc_rs::default_provider().signature_verification_algorithms;
-        Arc::new(Self { sha256: sha256.map(OnceLock::from).unwrap_or_default(), algorithms })
+        let sha256 = sha256.map(OnceLock::from).unwrap_or_default();
+        Arc::new(Self { sha256, refused: OnceLock::new(), algorithms })
     }
 
     pub(crate) fn sha256(&self) -> Option<&str> {
         self.sha256.get().map(String::as_str)
+    }
+
+    /// The hash of another certificate, if one was offered.
+    pub(crate) fn refused(&self) -> Option<&str> {
+        self.refused.get().map(String::as_str)
     }
 
     pub(crate) fn client_config(self: &Arc<Self>) -> Result<ClientConfig, Error> {
@@ -48,6 +55,7 @@ impl ServerCertVerifier for Pin {
         if *pinned == seen {
             Ok(ServerCertVerified::assertion())
         } else {
+            self.refused.get_or_init(|| seen.clone());
             Err(Error::General(format!("its certificate has changed from {pinned} to {seen}")))
         }
     }

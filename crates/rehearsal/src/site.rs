@@ -4,8 +4,9 @@ use std::net::Ipv4Addr;
 
 use anyhow::{Result, bail, ensure};
 use ipnet::Ipv4Net;
-use seedbed_model::{DhcpMode, ImageSource, Item, Lab, Mac, Power, System};
-use url::Url;
+use seedbed_model::{DhcpMode, ImageSource, Item, Lab, Mac, System};
+
+use crate::machine::bmc::Control;
 
 pub(crate) struct Site {
     pub networks: Vec<Network>,
@@ -36,7 +37,7 @@ pub(crate) struct Hardware {
     pub memory: u64,
     pub disks: Vec<Drive>,
     pub nics: Vec<Nic>,
-    pub redfish: Option<Url>,
+    pub power: Control,
     /// The heading under which the report counts a bootstrap on this machine.
     pub cluster: Option<&'static str>,
 }
@@ -68,6 +69,14 @@ impl Site {
     pub(crate) fn new(lab: &Lab) -> Result<Self> {
         ensure!(lab.router.is_none(), "a rehearsal cannot play `router` (VyOS)");
         ensure!(lab.secrets.is_none(), "a rehearsal cannot play `secrets.infisical`");
+        for node in lab.physical_nodes() {
+            let host = Control::new(&node.machine.power).bmc().map(|bmc| bmc.host.parse());
+            ensure!(
+                host != Some(Ok(node.address)),
+                "a rehearsal cannot play AMT on the address of its host, {}",
+                node.address
+            );
+        }
         let images = lab.harvester.iter().flat_map(|harvester| harvester.images.iter());
         Ok(Self {
             networks: lab.networks.iter().map(|network| Network::new(network)).collect(),
@@ -108,19 +117,12 @@ fn leases(lab: &Lab) -> Vec<Ipv4Addr> {
     taken.extend(lab.harvester.as_ref().map(|harvester| *harvester.vip));
     taken.extend(network.dns.iter().map(|server| **server));
     taken.extend(network.ntp.iter().filter_map(|server| server.address()));
-    let bmcs = lab.machines.iter().filter_map(|machine| redfish(machine));
-    taken.extend(bmcs.filter_map(|url| url.host_str()?.parse::<Ipv4Addr>().ok()));
+    let bmcs = lab.machines.iter().map(|machine| Control::new(&machine.power));
+    taken.extend(bmcs.filter_map(|control| control.bmc()?.host.parse::<Ipv4Addr>().ok()));
     let is_free = |address: &Ipv4Addr| {
         !taken.contains(address) && network.dhcp.is_none_or(|pool| pool.contains(*address))
     };
     network.subnet.hosts().rev().filter(is_free).take(4 * lab.machines.len()).collect()
-}
-
-fn redfish(machine: &seedbed_model::Machine) -> Option<Url> {
-    match &*machine.power {
-        Power::Redfish(address) => Some(address.url().clone()),
-        _ => None,
-    }
 }
 
 impl Network {
@@ -166,7 +168,7 @@ impl Hardware {
             memory: machine.memory.bytes(),
             disks: disks.collect(),
             nics: nics.collect(),
-            redfish: redfish(machine),
+            power: Control::new(&machine.power),
             cluster: node.map(|node| match node.system {
                 System::Talos => "platform",
                 System::Harvester => "harvester",

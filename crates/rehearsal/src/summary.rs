@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use serde_json::json;
 
 use crate::Options;
+use crate::machine::bmc::{self, Control, Protocol};
 use crate::world::World;
 
 /// How much of each console is shown after a failure.
@@ -49,6 +50,8 @@ fn parts(world: &World) -> (Vec<&'static str>, Vec<&'static str>) {
     let machines = &world.site.machines;
     let has = |cluster| machines.iter().any(|machine| machine.cluster == Some(cluster));
     let (platform, harvester) = (has("platform"), has("harvester"));
+    let bmcs = || machines.iter().filter_map(|machine| machine.power.bmc());
+    let ipmi = bmcs().any(|bmc| bmc.protocol == Protocol::Ipmi);
     let present = |parts: &[(&'static str, bool)]| {
         parts.iter().filter(|(_, is_present)| *is_present).map(|(part, _)| *part).collect()
     };
@@ -59,11 +62,14 @@ fn parts(world: &World) -> (Vec<&'static str>, Vec<&'static str>) {
         ("helm", platform),
         ("sops", true),
         ("git", true),
+        ("ipmitool", ipmi && !bmc::ipmitool_is_played(world)),
     ]);
     let played = present(&[
         ("the router", true),
         ("firmware and iPXE", true),
-        ("BMCs", machines.iter().any(|machine| machine.redfish.is_some())),
+        ("BMCs", bmcs().next().is_some()),
+        ("ipmitool (install it before a real `up`)", bmc::ipmitool_is_played(world)),
+        ("Wake-on-LAN", machines.iter().any(|it| matches!(it.power, Control::WakeOnLan))),
         ("downloads", true),
         ("Talos", platform),
         ("Cilium", platform),

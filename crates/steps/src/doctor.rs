@@ -96,7 +96,7 @@ impl<'a> Examination<'a> {
 
 /// Examines all that can be examined now. A host with no business in the lab sends no packet.
 pub async fn doctor(site: &Site) -> Vec<Finding> {
-    let may_send = site.holds_boot_address().is_ok() || site.is_built().await.is_ok();
+    let may_send = site.may_send().await.is_ok();
     let machines: Vec<_> = site.lab.machines.iter().map(AsRef::as_ref).collect();
     let findings = examinations(site, &machines).into_iter().map(async |one| match one.needs {
         Needs::Link | Needs::Router if !may_send => one.put_off("this host holds the boot address"),

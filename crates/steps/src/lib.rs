@@ -22,6 +22,7 @@ mod talos;
 use anyhow::{Context, Result};
 pub use doctor::{Finding, Verdict, doctor};
 pub use install::Standing;
+pub use power::{PowerOrder, Powered};
 pub use seedbed_drivers::Settings;
 use seedbed_engine::{Event, Outcome, Step, Task};
 use seedbed_model::System;

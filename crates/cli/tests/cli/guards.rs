@@ -8,7 +8,7 @@ use seedbed_testkit::{fetched, isolated, need, program};
 use crate::support::Lab;
 
 /// Puts this namespace on the example's subnet, with a default route that would carry anything.
-fn join_network(lab: &Lab, address: &str) {
+pub(crate) fn join_network(lab: &Lab, address: &str) {
     std::fs::write("/proc/sys/net/ipv6/conf/default/disable_ipv6", "1").ok();
     let ip = program("ip").expect("isolation needs it too");
     let add = format!("address add {address}/24 dev near");
@@ -24,7 +24,7 @@ fn join_network(lab: &Lab, address: &str) {
 }
 
 /// Frames sent on every interface of this namespace, loopback and ARP included.
-fn frames_sent() -> u64 {
+pub(crate) fn frames_sent() -> u64 {
     let table = std::fs::read_to_string("/proc/self/net/dev").expect("the kernel counts frames");
     table
         .lines()
@@ -78,21 +78,6 @@ fn missing_secrets_are_all_named_before_anything_starts() {
             .exits(1)
             .says("seedbed secrets set gitCredential")
             .says("seedbed secrets set bmcLogin.hci");
-        assert_eq!(frames_sent(), 0);
-    });
-}
-
-#[test]
-fn a_lab_with_parts_that_no_step_builds_is_refused() {
-    isolated(|| {
-        let lab = Lab::example("minimal");
-        join_network(&lab, "192.168.177.5");
-        lab.edit(
-            "lab.yaml",
-            r#"{ redfish: "https://192.168.177.120" }"#,
-            "{ amt: 192.168.177.120 }",
-        );
-        lab.seedbed("up --yes").exits(1).says("no steps yet for power by IPMI, AMT or Wake-on-LAN");
         assert_eq!(frames_sent(), 0);
     });
 }

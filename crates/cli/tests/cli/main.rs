@@ -5,6 +5,7 @@ mod doctor;
 mod fetch;
 mod guards;
 mod offline;
+mod power;
 mod rehearsal;
 mod secrets;
 mod serve;

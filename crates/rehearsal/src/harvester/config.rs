@@ -272,7 +272,7 @@ install:
                 megabits: Some(10_000),
                 boots: true,
             }],
-            redfish: None,
+            power: crate::machine::bmc::Control::Button,
             cluster: None,
         };
         let mut config = Config::from_arguments(&CommandLine::new(&[arguments.to_owned()]));

@@ -1,191 +1,156 @@
-//! A Redfish BMC (DMTF DSP0266): the service root, one system, its boot override and its power.
+//! The ways in which a machine can be switched from afar.
 
+mod amt;
+mod digest;
+mod ipmi;
+mod ipmitool;
+mod redfish;
+mod rmcp;
+mod wake;
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::net::{Ipv4Addr, SocketAddrV4};
 use std::sync::Arc;
 
-use axum::body::Bytes;
-use axum::extract::State;
-use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
-use axum::response::{IntoResponse, Response};
-use axum::{Json, Router};
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use serde_json::{Value, json};
+use anyhow::{Context, Result};
+use nix::mount::{MsFlags, mount};
+use seedbed_model::Power;
+use tokio::net::{TcpListener, UdpSocket};
 
-use super::{Lasts, Machine};
-use crate::json::Lenient;
-use crate::record::locked;
+pub(crate) use self::ipmitool::is_played as ipmitool_is_played;
+pub(crate) use self::wake::Woken;
+use super::Machine;
+use crate::net::http;
+use crate::pki::{self, Identity};
+use crate::world::World;
 
-const ROOT: &str = "/redfish/v1";
-const SYSTEMS: &str = "/redfish/v1/Systems";
+/// Addresses for BMCs that the lab file knows by name: a range for benchmarks (RFC 2544).
+const NAMED_BMCS: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 1);
+const USER: &str = "admin";
 
-const RESET_TYPES: [&str; 6] =
-    ["On", "ForceOn", "ForceOff", "GracefulShutdown", "GracefulRestart", "ForceRestart"];
-
-struct Bmc {
-    machine: Arc<Machine>,
-    authorization: String,
-    system: String,
-    reset: String,
+#[derive(Clone, Default)]
+pub(crate) enum Control {
+    #[default]
+    Button,
+    WakeOnLan,
+    Bmc(Bmc),
 }
 
-/// A status, an id from the Base message registry, and the message.
-type Refusal = (StatusCode, &'static str, String);
-
-/// `path` is that of the BMC's address, and may name its system. `login` is `user:password`.
-pub(crate) fn routes(machine: Arc<Machine>, path: &str, login: &str) -> Router {
-    let authorization = format!("Basic {}", BASE64_STANDARD.encode(login));
-    // Vendors all name the system differently, so a client has to follow the links.
-    let id = path.trim_end_matches('/').strip_prefix("/redfish/v1/Systems/");
-    let system = format!("{SYSTEMS}/{}", id.unwrap_or("System.Played.1"));
-    let reset = format!("{system}/Actions/ComputerSystem.Reset");
-    Router::new().fallback(handle).with_state(Arc::new(Bmc {
-        machine,
-        authorization,
-        system,
-        reset,
-    }))
+#[derive(Clone)]
+pub(crate) struct Bmc {
+    pub host: String,
+    port: u16,
+    pub protocol: Protocol,
 }
 
-async fn handle(
-    State(bmc): State<Arc<Bmc>>,
-    method: Method,
-    uri: Uri,
-    headers: HeaderMap,
-    body: Bytes,
-) -> Response {
-    let (status, id, message) =
-        match bmc.answer(&method, uri.path().trim_end_matches('/'), &headers, &body) {
-            Ok(Some(resource)) => {
-                return ([("OData-Version", "4.0")], Json(resource)).into_response();
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) enum Protocol {
+    Redfish { tls: bool, path: String },
+    Ipmi,
+    Amt,
+}
+
+impl Control {
+    pub(crate) fn new(power: &Power) -> Self {
+        let (host, port, protocol) = match power {
+            Power::Manual => return Self::Button,
+            Power::WakeOnLan => return Self::WakeOnLan,
+            Power::Ipmi(at) => (at.host.as_str(), at.port.unwrap_or(623), Protocol::Ipmi),
+            Power::Amt(at) => (at.host.as_str(), at.port.unwrap_or(amt::TLS_PORT), Protocol::Amt),
+            Power::Redfish(at) => {
+                let url = at.url();
+                let (tls, path) = (url.scheme() == "https", url.path().to_owned());
+                let port = url.port_or_known_default().unwrap_or(443);
+                (url.host_str().unwrap_or_default(), port, Protocol::Redfish { tls, path })
             }
-            Ok(None) => return StatusCode::NO_CONTENT.into_response(),
-            Err(refusal) => refusal,
         };
-    bmc.machine.console.say_once(format_args!("BMC: {method} {uri}: {message}"));
-    let details = [json!({"MessageId": format!("Base.1.0.{id}"), "Message": message})];
-    let error = json!({"code": "Base.1.0.GeneralError", "message": message, "@Message.ExtendedInfo": details});
-    let challenge = [(header::WWW_AUTHENTICATE, r#"Basic realm="Redfish""#)];
-    (status, challenge, Json(json!({"error": error}))).into_response()
-}
-
-impl Bmc {
-    fn answer(
-        &self,
-        method: &Method,
-        path: &str,
-        headers: &HeaderMap,
-        body: &[u8],
-    ) -> Result<Option<Value>, Refusal> {
-        let header =
-            |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
-        if ![ROOT, "/redfish"].contains(&path)
-            && header(header::AUTHORIZATION) != self.authorization
-        {
-            let message = "Incorrect username or password".into();
-            return Err((StatusCode::UNAUTHORIZED, "NoValidSession", message));
-        }
-        let body = || {
-            if !header(header::CONTENT_TYPE).starts_with("application/json") {
-                let message = "The request must be application/json".into();
-                return Err((StatusCode::UNSUPPORTED_MEDIA_TYPE, "GeneralError", message));
-            }
-            serde_json::from_slice::<Value>(body)
-                .map_err(|error| (StatusCode::BAD_REQUEST, "MalformedJSON", error.to_string()))
-        };
-        match (method.as_str(), path) {
-            ("GET", "/redfish") => Ok(Some(json!({"v1": "/redfish/v1/"}))),
-            ("GET", ROOT) => Ok(Some(json!({
-                "@odata.id": "/redfish/v1/",
-                "@odata.type": "#ServiceRoot.v1_5_0.ServiceRoot",
-                "Id": "RootService",
-                "Name": "Root Service",
-                "RedfishVersion": "1.5.0",
-                "Systems": {"@odata.id": SYSTEMS},
-            }))),
-            ("GET", SYSTEMS) => Ok(Some(json!({
-                "@odata.id": SYSTEMS,
-                "@odata.type": "#ComputerSystemCollection.ComputerSystemCollection",
-                "Name": "Computer System Collection",
-                "Members@odata.count": 1,
-                "Members": [{"@odata.id": self.system}],
-            }))),
-            ("GET", _) if path == self.system => Ok(Some(self.system())),
-            ("PATCH", _) if path == self.system => self.set_boot(&body()?).map(|()| None),
-            ("POST", _) if path == self.reset => self.reset(&body()?["ResetType"]).map(|()| None),
-            _ if [ROOT, SYSTEMS, &self.system, &self.reset].contains(&path) => {
-                Err((StatusCode::METHOD_NOT_ALLOWED, "GeneralError", "Method not allowed".into()))
-            }
-            _ => Err((
-                StatusCode::NOT_FOUND,
-                "ResourceMissingAtURI",
-                format!("{path} was not found"),
-            )),
-        }
+        Self::Bmc(Bmc { host: host.to_owned(), port, protocol })
     }
 
-    fn system(&self) -> Value {
-        let boot = *locked(&self.machine.boot_override);
-        json!({
-            "@odata.id": self.system,
-            "@odata.type": "#ComputerSystem.v1_10_0.ComputerSystem",
-            "Id": self.system.rsplit('/').next(),
-            "Name": "System",
-            "PowerState": if self.machine.is_on() { "On" } else { "Off" },
-            "Boot": {
-                "BootSourceOverrideEnabled": match boot.lasts {
-                    Lasts::Disabled => "Disabled",
-                    Lasts::Once => "Once",
-                    Lasts::Continuous => "Continuous",
-                },
-                "BootSourceOverrideTarget": if boot.network { "Pxe" } else { "Hdd" },
-                "BootSourceOverrideTarget@Redfish.AllowableValues": ["None", "Pxe", "Hdd"],
-                "BootSourceOverrideMode": if boot.legacy { "Legacy" } else { "UEFI" },
-            },
-            "Actions": {
-                "#ComputerSystem.Reset": {"target": self.reset, "ResetType@Redfish.AllowableValues": RESET_TYPES},
-            },
-        })
-    }
-
-    fn set_boot(&self, body: &Value) -> Result<(), Refusal> {
-        let mut stored = locked(&self.machine.boot_override);
-        let mut boot = *stored;
-        let properties =
-            body["Boot"].as_object().ok_or_else(|| not_in_list("Boot", &body["Boot"]))?;
-        for (property, value) in properties {
-            match (property.trim_start_matches("BootSourceOverride"), value.text("")) {
-                ("Target", target @ ("Pxe" | "Hdd" | "None")) => boot.network = target == "Pxe",
-                ("Mode", mode @ ("UEFI" | "Legacy")) => boot.legacy = mode == "Legacy",
-                ("Enabled", "Disabled") => boot.lasts = Lasts::Disabled,
-                ("Enabled", "Once") => boot.lasts = Lasts::Once,
-                ("Enabled", "Continuous") => boot.lasts = Lasts::Continuous,
-                _ => return Err(not_in_list(property, value)),
-            }
-        }
-        *stored = boot;
-        Ok(())
-    }
-
-    fn reset(&self, kind: &Value) -> Result<(), Refusal> {
-        match (kind.text(""), self.machine.is_on()) {
-            ("On" | "ForceOn", true) => {}
-            ("On" | "ForceOn", false) | ("ForceRestart" | "GracefulRestart", true) => {
-                self.machine.restart();
-            }
-            ("ForceOff" | "GracefulShutdown", _) => self.machine.switch_off(),
-            ("ForceRestart" | "GracefulRestart", false) => {
-                let message = "The system cannot be restarted while it is off".into();
-                return Err((StatusCode::CONFLICT, "ActionNotSupported", message));
-            }
-            _ => return Err(not_in_list("ResetType", kind)),
-        }
-        self.machine.console.say(format_args!("BMC: {}", kind.text("")));
-        Ok(())
+    pub(crate) fn bmc(&self) -> Option<&Bmc> {
+        if let Self::Bmc(bmc) = self { Some(bmc) } else { None }
     }
 }
 
-fn not_in_list(property: &str, value: &Value) -> Refusal {
-    let message =
-        format!("The value {value} for {property} is not in the list of acceptable values");
-    (StatusCode::BAD_REQUEST, "PropertyValueNotInList", message)
+/// Starts whatever each machine has, and returns the logins under their names as secrets.
+pub(crate) async fn start(
+    world: &World,
+    machines: &[Arc<Machine>],
+    woken: &Woken,
+) -> Result<BTreeMap<String, String>> {
+    let (mut logins, mut named, mut by_ipmi) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
+    for (machine, spare) in machines.iter().zip(NAMED_BMCS.to_bits()..) {
+        let name = &machine.hardware.name;
+        match &machine.hardware.power {
+            Control::Button => {}
+            Control::WakeOnLan => wake::listen(machine.clone(), woken.clone())?,
+            Control::Bmc(bmc) => {
+                let address = bmc.host.parse().unwrap_or_else(|_| {
+                    *named.entry(&bmc.host).or_insert(Ipv4Addr::from_bits(spare))
+                });
+                // Short enough for IPMI.
+                let password = pki::token().split_off(16);
+                let at = SocketAddrV4::new(address, bmc.port);
+                let started = serve(world, machine, bmc, at, &password).await;
+                by_ipmi.extend(started.with_context(|| format!("cannot play the BMC of {name}"))?);
+                logins.insert(format!("bmcLogin.{name}"), format!("{USER}:{password}"));
+            }
+        }
+    }
+    ipmitool::provide(world, by_ipmi).context("cannot play ipmitool")?;
+    if !named.is_empty() {
+        let mut hosts = "127.0.0.1 localhost\n".to_owned();
+        named.iter().try_for_each(|(host, address)| writeln!(hosts, "{address} {host}"))?;
+        let (file, none) = (world.scratch.join("hosts"), None::<&str>);
+        std::fs::write(&file, hosts)?;
+        mount(Some(&file), "/etc/hosts", none, MsFlags::MS_BIND, none)
+            .context("cannot mount a private /etc/hosts")?;
+    }
+    Ok(logins)
+}
+
+/// Gives back a BMC that speaks IPMI, which a played `ipmitool` must be able to find.
+async fn serve(
+    world: &World,
+    machine: &Arc<Machine>,
+    bmc: &Bmc,
+    at: SocketAddrV4,
+    password: &str,
+) -> Result<Option<Arc<ipmi::Chassis>>> {
+    let (routes, tls) = match &bmc.protocol {
+        Protocol::Ipmi => {
+            let socket = bind(world, at, std::net::UdpSocket::bind).await?;
+            socket.set_nonblocking(true)?;
+            let chassis = Arc::new(ipmi::Chassis::new(machine.clone(), password));
+            tokio::spawn(rmcp::serve(UdpSocket::from_std(socket)?, chassis.clone()));
+            return Ok(Some(chassis));
+        }
+        Protocol::Amt => (amt::routes(machine.clone(), password), at.port() != amt::PLAIN_PORT),
+        Protocol::Redfish { tls, path } => {
+            (redfish::routes(machine.clone(), path, &format!("{USER}:{password}")), *tls)
+        }
+    };
+    let listener = bind(world, at, std::net::TcpListener::bind).await?;
+    listener.set_nonblocking(true)?;
+    let listener = TcpListener::from_std(listener)?;
+    if tls {
+        http::serve(listener, Identity::self_signed("bmc")?.server(None)?, routes);
+    } else {
+        tokio::spawn(axum::serve(listener, routes).into_future());
+    }
+    Ok(None)
+}
+
+async fn bind<Socket: Send>(
+    world: &World,
+    at: SocketAddrV4,
+    open: fn(SocketAddrV4) -> std::io::Result<Socket>,
+) -> Result<Socket> {
+    // A virtual BMC is a program on the workstation, which is where this thread is.
+    if *at.ip() == world.site.workstation || at.ip().is_loopback() {
+        return Ok(open(at)?);
+    }
+    world.router.hold(*at.ip()).await?;
+    world.router.host.inside(|| Ok(open(at)?))
 }

@@ -8,28 +8,40 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
+use tokio::time::sleep;
 
+use super::bmc::Woken;
 use super::{BootOverride, Lasts, Machine};
 use crate::record::locked;
 
-pub(crate) async fn attend(events: PathBuf, machines: Vec<Arc<Machine>>) {
+/// How long they watch a machine that should be waking.
+const GLANCE: Duration = Duration::from_millis(500);
+
+pub(crate) async fn attend(events: PathBuf, machines: Vec<Arc<Machine>>, woken: Woken) {
     let mut tail = Tail::default();
     loop {
-        tokio::time::sleep(Duration::from_millis(100)).await;
+        sleep(Duration::from_millis(100)).await;
         for line in tail.new_lines(&events).unwrap_or_default() {
             let event: Value = serde_json::from_slice(&line).unwrap_or_default();
-            if event["event"] == "ask"
-                && event["request"] == "network-boot"
-                && let Some(machine) =
-                    machines.iter().find(|it| event["subject"] == it.hardware.name)
-            {
-                machine.console.say("somebody pressed the button and chose network boot");
-                *locked(&machine.boot_override) =
-                    BootOverride { network: true, lasts: Lasts::Once, legacy: false };
-                machine.restart();
+            let machine = machines.iter().find(|it| event["subject"] == it.hardware.name);
+            let Some(machine) = machine.filter(|_| event["event"] == "ask") else { continue };
+            if event["request"] == "network-boot" {
+                press(machine);
+            } else if event["request"] == "check-network-boot" {
+                sleep(GLANCE).await;
+                if !woken.take(machine) {
+                    press(machine);
+                }
             }
         }
     }
+}
+
+fn press(machine: &Machine) {
+    machine.console.say("somebody pressed the button and chose network boot");
+    *locked(&machine.boot_override) =
+        BootOverride { network: true, lasts: Lasts::Once, legacy: false };
+    machine.restart();
 }
 
 /// Follows a file that may be deleted and made again, or emptied.

@@ -15,6 +15,7 @@ use seedbed_plan::{Action, Plan};
 
 use super::{Examination, Found, Needs};
 use crate::Site;
+use crate::secrets::{Secret, needed};
 
 /// For the repository, its history and the logs.
 const FOLDER_BYTES: u64 = 50_000_000;
@@ -54,8 +55,14 @@ pub(super) fn examinations<'a>(
 }
 
 fn bmc<'a>(site: &'a Site, machine: &'a Item<Machine>) -> Option<Examination<'a>> {
-    let _ = (site, machine);
-    None
+    let login = Secret::BmcLogin(machine.name.value.clone());
+    let is_router = site.lab.router.as_ref().is_some_and(|it| *it.machine.name == *machine.name);
+    let needs = if is_router { Needs::Link } else { Needs::Router };
+    let cure = format!("try `seedbed power status {}`", machine.name);
+    let run = async { site.check_power(machine).await.map(Found::Well) };
+    needed(&site.lab)
+        .contains(&login)
+        .then(|| Examination::new(format!("bmc/{}", machine.name), needs, cure, run))
 }
 
 async fn remote(site: &Site) -> Result<Found, Failure> {
