@@ -4,6 +4,7 @@
 //! room could see. Every stand-in acts on what reaches it over the wire, as upstream's source says
 //! the real thing does, and shares no code with the clients that it answers.
 
+mod addons;
 mod argocd;
 mod folder;
 mod harvester;

@@ -16,6 +16,11 @@ pub(super) fn of(live: &Value, settings: &Value) -> Result<Option<Value>> {
     Ok(super::lua::health(live, settings)?.or_else(|| built_in(live)))
 }
 
+/// Whether a workload has been rolled out.
+pub(crate) fn is_healthy(workload: &Value) -> bool {
+    built_in(workload).is_some_and(|health| health["status"] == "Healthy")
+}
+
 fn built_in(live: &Value) -> Option<Value> {
     let group = super::compare::group(live);
     let count = |pointer| live.at(pointer).as_u64().unwrap_or(0);

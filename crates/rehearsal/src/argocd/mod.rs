@@ -13,12 +13,13 @@ mod project;
 mod set;
 mod source;
 mod sync;
-mod tools;
+pub(crate) mod tools;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+pub(crate) use health::is_healthy;
 use serde_json::{Value, json};
 use tokio::task::{AbortHandle, JoinSet};
 

@@ -17,13 +17,13 @@ pub(super) type Files = Vec<(String, Vec<u8>)>;
 
 /// What a chart is told about the Application and its cluster.
 #[derive(Clone, PartialEq)]
-pub(super) struct Release {
+pub(crate) struct Release {
     pub name: String,
     pub namespace: String,
     pub kubernetes: String,
 }
 
-pub(super) async fn helm(
+pub(crate) async fn helm(
     world: &World,
     chart: Vec<u8>,
     release: &Release,
@@ -91,6 +91,25 @@ pub(super) async fn fill(world: &World, template: &Value, parameters: &Value) ->
         *text = result.clone();
     }
     Ok(filled)
+}
+
+/// Runs one Go template on `data`, whose numbers it sees as floats.
+pub(crate) async fn template(world: &World, template: &str, data: &Value) -> Result<String> {
+    let call =
+        r#"out: {{ tpl (.Files.Get "template") (.Files.Get "data" | fromJson) | b64enc | quote }}"#;
+    let files: Files = vec![
+        ("Chart.yaml".into(), "{apiVersion: v2, name: function, version: 1.0.0}".into()),
+        ("template".into(), template.into()),
+        ("data".into(), data.to_string().into()),
+        ("templates/out.yaml".into(), call.into()),
+    ];
+    let output = run(world, Program::Helm, &["template".into(), ".".into()], &files).await;
+    // Helm quotes the whole template before it comes to the cause.
+    let cause = |error: anyhow::Error| {
+        let text = error.to_string();
+        anyhow::anyhow!("{}", text.rsplit_once("\": template: ").map_or(&*text, |(_, cause)| cause))
+    };
+    Ok(json!(output.map_err(cause)?).decoded("/0/out"))
 }
 
 fn templates_in(value: &mut Value) -> Vec<&mut Value> {

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 
 use super::{Member, release, tar_gz};
 use crate::kubernetes::definitions::Set;
@@ -16,14 +16,21 @@ pub(crate) fn find(
     version: &str,
 ) -> Result<Vec<u8>> {
     ensure!(
-        release(&format!("v{version}")).is_some(),
+        release(&format!("v{}", version.trim_start_matches('v'))).is_some(),
         "chart {name:?} version {version:?} not found"
     );
-    match (repository.trim_end_matches('/'), name) {
-        ("https://helm.cilium.io", "cilium") => cilium(supplies, version),
-        ("https://argoproj.github.io/argo-helm", "argo-cd") => argo_cd(supplies, version),
-        _ => bail!("chart {name:?} of {repository} is not played"),
-    }
+    let template = match (repository.trim_end_matches('/'), name) {
+        ("https://helm.cilium.io", "cilium") => return cilium(supplies, version),
+        ("https://argoproj.github.io/argo-helm", "argo-cd") => return argo_cd(supplies, version),
+        (_, "cert-manager") => include_str!("charts/cert-manager.yaml"),
+        (_, "external-dns") => include_str!("charts/external-dns.yaml"),
+        (_, "kube-prometheus-stack") => include_str!("charts/kube-prometheus-stack.yaml"),
+        (_, "local-path-provisioner") => include_str!("charts/local-path-provisioner.yaml"),
+        (_, "openbao") => include_str!("charts/openbao.yaml"),
+        (_, "zitadel") => include_str!("charts/zitadel.yaml"),
+        _ => include_str!("charts/any.yaml"),
+    };
+    package(supplies, name, version, vec![("templates/all.yaml".into(), template.into())])
 }
 
 pub(super) fn cilium(supplies: &Supplies, version: &str) -> Result<Vec<u8>> {
@@ -56,12 +63,18 @@ fn package(
         0,
         ("Chart.yaml".into(), format!("apiVersion: v2\nname: {name}\nversion: {version}\n")),
     );
-    let schema = supplies
-        .upstream
-        .as_ref()
-        .map(|it| it.join("charts").join(name).join("values.schema.json"));
-    if let Some(schema) = schema.filter(|schema| schema.exists()) {
-        files.push(("values.schema.json".into(), fs::read_to_string(schema)?));
+    files.push(("templates/_helpers.tpl".into(), include_str!("charts/helpers.tpl").into()));
+    let upstream = |file: &str| {
+        fs::read_to_string(supplies.upstream.as_ref()?.join("charts").join(name).join(file)).ok()
+    };
+    // Helm would fetch the parts of a schema that are kept elsewhere.
+    if let Some(schema) =
+        upstream("values.schema.json").filter(|it| !it.contains(r#""$ref": "http"#))
+    {
+        files.push(("values.schema.json".into(), schema));
+        if files.iter().all(|(path, _)| path != "values.yaml") {
+            files.extend(upstream("values.yaml").map(|values| ("values.yaml".into(), values)));
+        }
     }
     Ok(tar_gz(
         files.into_iter().map(|(path, text)| (format!("{name}/{path}"), Member::File(text.into()))),

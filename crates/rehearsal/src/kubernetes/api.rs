@@ -3,14 +3,16 @@
 use std::fmt;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use reqwest::{Client, Method, RequestBuilder, header};
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use crate::json::{Lenient, contains};
+use crate::json::{Lenient, contains, documents};
+use crate::net::http::{self, Trust};
+use crate::pki::Identity;
 
 #[derive(Clone)]
 pub(crate) struct Api {
@@ -33,6 +35,25 @@ pub(crate) struct Changes {
 }
 
 impl Api {
+    pub(crate) fn from_kubeconfig(kubeconfig: &str) -> Result<Self> {
+        let config = documents(kubeconfig.as_bytes()).ok().and_then(|mut it| it.pop());
+        let config = config.context("failed to load kubeconfig")?;
+        let (cluster, user) = (config.at("/clusters/0/cluster"), config.at("/users/0/user"));
+        let identity = Identity {
+            certificate: user.decoded("/client-certificate-data") + "\n",
+            key: user.decoded("/client-key-data"),
+        };
+        let authority = cluster.decoded("/certificate-authority-data");
+        Ok(Self {
+            http: http::client(
+                Trust::Only(&authority),
+                Some(&identity).filter(|it| !it.key.is_empty()),
+            )?,
+            server: cluster.text("/server").to_owned(),
+            token: user["token"].as_str().map(String::from),
+        })
+    }
+
     pub(crate) async fn get(&self, path: &str) -> Result<Option<Value>> {
         match send(self.request(Method::GET, path)).await {
             Err(error) if Refusal::code_of(&error) == Some(404) => Ok(None),
@@ -57,6 +78,10 @@ impl Api {
             Err(error) if Refusal::code_of(&error) == Some(409) => Ok(()),
             other => other.map(drop),
         }
+    }
+
+    pub(crate) async fn post(&self, path: &str, object: &Value) -> Result<Value> {
+        send(self.request(Method::POST, path).json(object)).await
     }
 
     /// Server-side apply, strict, taking over fields in conflict.
@@ -127,7 +152,7 @@ impl Api {
         Changes { signal, _watches: watches }
     }
 
-    fn request(&self, method: Method, path: &str) -> RequestBuilder {
+    pub(super) fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let request =
             self.http.request(method, format!("{}{path}", self.server.trim_end_matches('/')));
         match &self.token {

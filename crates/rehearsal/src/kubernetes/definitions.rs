@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -25,6 +26,9 @@ pub(crate) enum Set {
 
 struct Row {
     folder: &'static str,
+    set: &'static str,
+    /// That of the CRD.
+    name: String,
     file: &'static str,
     permissive: String,
     /// The path on GitHub and the hash, where upstream has the CRD as a file of its own.
@@ -66,8 +70,12 @@ impl Definitions {
 
     /// Each CRD of a set, as YAML.
     pub(crate) fn of(&self, set: Set) -> impl Iterator<Item = &str> {
-        let folder = if set == Set::ArgoCd { "argocd" } else { "harvester" };
-        let rows = self.0.iter().filter(move |(row, _)| row.folder == folder);
+        self.named(if set == Set::ArgoCd { "argocd" } else { "harvester" })
+    }
+
+    /// The same, by the set's name in the table.
+    pub(crate) fn named<'a>(&'a self, set: &'a str) -> impl Iterator<Item = &'a str> {
+        let rows = self.0.iter().filter(move |(row, _)| row.set == set);
         rows.map(|(row, upstream)| upstream.as_deref().unwrap_or(&row.permissive))
     }
 
@@ -80,14 +88,22 @@ impl Definitions {
     }
 }
 
+/// The names of a set's CRDs.
+pub(crate) fn names(set: &str) -> impl Iterator<Item = &'static str> {
+    static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| rows().collect());
+    ROWS.iter().filter(move |row| row.set == set).map(|row| row.name.as_str())
+}
+
 fn rows() -> impl Iterator<Item = Row> {
     TABLE.lines().filter_map(|line| {
         let fields: Vec<_> = line.split('\t').collect();
         let (&[folder, kind, plural, group, version, scope, status, file], source) = fields.split_first_chunk()?;
+        let (folder, set) = folder.split_once('/').unwrap_or((folder, folder));
+        let name = format!("{plural}.{group}");
         let permissive = json!({
             "apiVersion": "apiextensions.k8s.io/v1",
             "kind": "CustomResourceDefinition",
-            "metadata": {"name": format!("{plural}.{group}")},
+            "metadata": {"name": name, "annotations": {"api-approved.kubernetes.io": "unapproved, a placeholder"}},
             "spec": {
                 "group": group,
                 "scope": scope,
@@ -102,7 +118,7 @@ fn rows() -> impl Iterator<Item = Row> {
             },
         });
         let source = source.first_chunk().map(|&[path, hash]| (path, hash));
-        Some(Row { folder, file, permissive: serde_saphyr::to_string(&permissive).ok()?, source })
+        Some(Row { folder, set, name, file, permissive: serde_saphyr::to_string(&permissive).ok()?, source })
     })
 }
 

@@ -1,16 +1,21 @@
 //! What both clusters are made of: real servers, and played kubelets and workload controllers.
 
 mod api;
+mod cache;
 pub(crate) mod definitions;
+mod kinds;
 pub(crate) mod kubelet;
 mod pods;
 pub(crate) mod servers;
 pub(crate) mod workloads;
 
 pub(crate) use api::{Api, Changes, Refusal};
-pub(crate) use pods::Cluster;
+pub(crate) use cache::{Cache, View};
+pub(crate) use pods::{Cluster, DEFINITIONS, definition_sets};
 
 pub(crate) const NODES: &str = "/api/v1/nodes";
+pub(crate) const SECRETS: &str = "/api/v1/secrets";
+pub(crate) const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 pub(crate) const NAMESPACES: &str = "/api/v1/namespaces";
 
 /// The path of an object, given that of its collection across all namespaces.

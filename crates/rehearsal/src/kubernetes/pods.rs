@@ -1,10 +1,17 @@
 //! Whether a pod would run: the scheduler's rules, the kubelet's, and Cilium's own needs.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use super::{Api, path_in};
+use super::{CRDS, View, definitions};
 use crate::json::Lenient;
+
+/// On a placeholder's pod: the sets of CRDs that the real program would come with.
+pub(crate) const DEFINITIONS: &str = "placeholder.invalid/definitions";
+
+pub(crate) fn definition_sets(workload: &Value) -> impl Iterator<Item = &str> {
+    workload.at("/spec/template").annotation(DEFINITIONS).split(',').filter(|set| !set.is_empty())
+}
 
 /// What a cluster's nodes provide before anything is installed on them.
 #[derive(Clone, Copy)]
@@ -47,12 +54,12 @@ pub(super) fn candidates<'a>(pod: &Value, nodes: &'a [Value]) -> Vec<&'a Value> 
 
 /// Succeeds if the pod, once placed, would start and reach the API server.
 pub(super) async fn starts(
-    api: &Api,
+    view: &View,
     cluster: Cluster,
     network: Networking,
-    namespace: &str,
-    pod: &Value,
+    workload: &Value,
 ) -> Result<()> {
+    let (namespace, pod) = (workload.namespace(), workload.at("/spec/template/spec"));
     ensure!(
         network.pods || pod["hostNetwork"] == true,
         "network plugin is not ready: cni plugin not initialized"
@@ -60,17 +67,26 @@ pub(super) async fn starts(
     let containers = || pod.items("/containers").iter().chain(pod.items("/initContainers"));
     let variables: Vec<_> = containers().flat_map(|container| container.items("/env")).collect();
 
-    let secrets =
-        variables.iter().map(|variable| ("secret", variable.at("/valueFrom/secretKeyRef")));
-    let maps = pod.items("/volumes").iter().map(|volume| ("configmap", &volume["configMap"]));
-    for (kind, reference) in secrets
-        .chain(maps)
-        .filter(|(_, it)| it.is_object() && it["optional"] != true)
-        .collect::<Vec<_>>()
-    {
-        let name = reference.text("/name");
-        let found = api.get(&path_in(&format!("/api/v1/{kind}s"), namespace, name)).await?;
-        ensure!(found.is_some(), "{kind} {name:?} not found");
+    let volumes = || pod.items("/volumes").iter();
+    let needs: Vec<_> = variables
+        .iter()
+        .map(|variable| ("secret", variable.at("/valueFrom/secretKeyRef"), "/name"))
+        .chain(volumes().map(|volume| ("secret", &volume["secret"], "/secretName")))
+        .chain(volumes().map(|volume| ("configmap", &volume["configMap"], "/name")))
+        .filter(|(_, it, _)| it.is_object() && it["optional"] != true)
+        .collect();
+    for (kind, reference, name) in needs {
+        let (name, key) = (reference.text(name), reference.text("/key"));
+        let found = view.get(&format!("/api/v1/{kind}s"), namespace, name).await?;
+        let found = found.with_context(|| format!("{kind} {name:?} not found"))?;
+        ensure!(
+            key.is_empty() || found["data"][key].is_string(),
+            "couldn't find key {key} in Secret {namespace}/{name}"
+        );
+    }
+    for name in definition_sets(workload).flat_map(definitions::names).collect::<Vec<_>>() {
+        let found = view.get(CRDS, "", name).await?;
+        ensure!(found.is_some_and(|it| it.is("Established")), "its CRDs are being installed");
     }
     let wants_modules = containers()
         .any(|it| it.texts("/securityContext/capabilities/add").any(|it| it == "SYS_MODULE"));

@@ -9,30 +9,30 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use super::pods::{Cluster, Networking, candidates, starts};
-use super::{Api, NODES, kubelet, path_in, path_of};
+use super::{Api, Cache, NODES, View, kubelet, path_of};
 use crate::json::Lenient;
-use crate::pki;
 use crate::record::Console;
+use crate::{addons, pki};
 
 pub(crate) const DEPLOYMENTS: &str = "/apis/apps/v1/deployments";
 pub(crate) const STATEFUL_SETS: &str = "/apis/apps/v1/statefulsets";
-const DAEMON_SETS: &str = "/apis/apps/v1/daemonsets";
-const JOBS: &str = "/apis/batch/v1/jobs";
+pub(crate) const DAEMON_SETS: &str = "/apis/apps/v1/daemonsets";
+pub(crate) const JOBS: &str = "/apis/batch/v1/jobs";
 const NOT_READY: &str = "node.kubernetes.io/not-ready";
 
 /// Runs for ever.
 pub(crate) async fn control(api: &Api, cluster: impl Fn() -> Cluster, console: &Console) {
-    let mut changes = api.changes(&[NODES, DEPLOYMENTS, STATEFUL_SETS, DAEMON_SETS, JOBS]);
-    loop {
-        if let Err(error) = reconcile(api, cluster(), console).await {
-            console.say_once(error);
-        }
-        changes.next().await;
-    }
+    let pass = async |view: &View| {
+        // Nothing tells us when a kubelet stops.
+        view.again_in(Duration::from_secs(2));
+        reconcile(api, view, cluster(), console).await
+    };
+    Cache::new(api.clone()).control(console, pass).await;
 }
 
 struct Pass<'a> {
     api: &'a Api,
+    view: &'a View,
     console: &'a Console,
     cluster: Cluster,
     network: Networking,
@@ -40,11 +40,12 @@ struct Pass<'a> {
     nodes: Vec<Value>,
 }
 
-async fn reconcile(api: &Api, cluster: Cluster, console: &Console) -> Result<()> {
-    let nodes = api.list(NODES).await?;
+async fn reconcile(api: &Api, view: &View, cluster: Cluster, console: &Console) -> Result<()> {
+    let nodes: Vec<_> = view.list(NODES).await?.iter().map(|node| Value::clone(node)).collect();
     let answers = join_all(nodes.iter().map(kubelet_answers)).await;
     let mut pass = Pass {
         api,
+        view,
         console,
         cluster,
         network: Networking { pods: cluster.has_cni, services: cluster.has_kube_proxy },
@@ -55,12 +56,11 @@ async fn reconcile(api: &Api, cluster: Cluster, console: &Console) -> Result<()>
             .map(|(node, _)| node.clone())
             .collect(),
     };
-    for set in api.list(DAEMON_SETS).await? {
+    for set in view.list(DAEMON_SETS).await? {
         let wanted = candidates(set.at("/spec/template/spec"), &nodes).len() as u64;
         let ready = pass.running(&set, wanted, true).await;
         if ready > 0 && set.label("k8s-app") == "cilium" {
-            let config =
-                api.get(&path_in("/api/v1/configmaps", set.namespace(), "cilium-config")).await?;
+            let config = view.get("/api/v1/configmaps", set.namespace(), "cilium-config").await?;
             pass.network.pods = true;
             pass.network.services |=
                 config.unwrap_or_default().text("/data/kube-proxy-replacement") == "true";
@@ -79,15 +79,25 @@ async fn reconcile(api: &Api, cluster: Cluster, console: &Console) -> Result<()>
         // The change brings another pass, which sees the new taints.
         return Ok(());
     }
-    for job in api.list(JOBS).await? {
+    for job in view.list(JOBS).await? {
         pass.job(&job).await?;
     }
     for collection in [DEPLOYMENTS, STATEFUL_SETS] {
-        for workload in api.list(collection).await? {
+        for workload in view.list(collection).await? {
             pass.replicated(collection, &workload).await?;
         }
     }
     Ok(())
+}
+
+/// Writes the status of a Job whose pod has succeeded.
+pub(crate) async fn complete(api: &Api, job: &Value) -> Result<()> {
+    let now = job.at("/metadata/creationTimestamp");
+    let conditions =
+        ["SuccessCriteriaMet", "Complete"].map(|kind| json!({"type": kind, "status": "True"}));
+    let status = json!({"active": 0, "succeeded": 1, "startTime": now, "completionTime": now, "conditions": conditions});
+    let path = format!("{}/status", path_of(JOBS, job));
+    api.update(&path, job, &json!({"status": status})).await.map(drop)
 }
 
 async fn kubelet_answers(node: &Value) -> bool {
@@ -177,23 +187,20 @@ impl Pass<'_> {
                 .create(&format!("/api/v1/namespaces/{}/secrets", job.namespace()), secret)
                 .await?;
         }
-        let now = job.at("/metadata/creationTimestamp");
-        let conditions =
-            ["SuccessCriteriaMet", "Complete"].map(|kind| json!({"type": kind, "status": "True"}));
-        let status = json!({"succeeded": 1, "startTime": now, "completionTime": now, "conditions": conditions});
-        self.api
-            .update(&format!("{}/status", path_of(JOBS, job)), job, &json!({"status": status}))
-            .await
-            .map(drop)
+        if addons::plays(job).is_none() {
+            return complete(self.api, job).await;
+        }
+        let started =
+            json!({"status": {"active": 1, "startTime": job.at("/metadata/creationTimestamp")}});
+        self.api.update(&format!("{}/status", path_of(JOBS, job)), job, &started).await.map(drop)
     }
 
     /// How many of the `wanted` pods would run. The console is told why the rest would not.
     async fn running(&self, workload: &Value, wanted: u64, one_per_node: bool) -> u64 {
         let pod = workload.at("/spec/template/spec");
         let places = candidates(pod, &self.nodes).len() as u64;
-        let verdict = starts(self.api, self.cluster, self.network, workload.namespace(), pod)
-            .await
-            .and_then(|()| {
+        let verdict =
+            starts(self.view, self.cluster, self.network, workload).await.and_then(|()| {
                 ensure!(
                     places > 0,
                     "no node is available: each is down or has a taint that is not tolerated"

@@ -24,19 +24,22 @@ pub(crate) async fn listen(port: u16, tls: Arc<ServerConfig>, routes: Router) ->
 }
 
 pub(crate) fn serve(listener: TcpListener, tls: Arc<ServerConfig>, routes: Router) {
+    tokio::spawn(accept(listener, tls, routes));
+}
+
+/// Takes connections until it is dropped.
+pub(crate) async fn accept(listener: TcpListener, tls: Arc<ServerConfig>, routes: Router) {
     let acceptor = TlsAcceptor::from(tls);
-    tokio::spawn(async move {
-        while let Ok((stream, _)) = listener.accept().await {
-            let _ = stream.set_nodelay(true);
-            let (acceptor, service) = (acceptor.clone(), TowerToHyperService::new(routes.clone()));
-            tokio::spawn(async move {
-                if let Ok(stream) = acceptor.accept(stream).await {
-                    let server = auto::Builder::new(TokioExecutor::new());
-                    let _ = server.serve_connection(TokioIo::new(stream), service).await;
-                }
-            });
-        }
-    });
+    while let Ok((stream, _)) = listener.accept().await {
+        let _ = stream.set_nodelay(true);
+        let (acceptor, service) = (acceptor.clone(), TowerToHyperService::new(routes.clone()));
+        tokio::spawn(async move {
+            if let Ok(stream) = acceptor.accept(stream).await {
+                let server = auto::Builder::new(TokioExecutor::new());
+                let _ = server.serve_connection(TokioIo::new(stream), service).await;
+            }
+        });
+    }
 }
 
 /// Whom a client believes.

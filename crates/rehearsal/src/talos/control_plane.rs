@@ -10,11 +10,11 @@ use url::Url;
 use super::config::authority;
 use super::etcd::Etcd;
 use super::{Install, Node, network};
-use crate::argocd;
 use crate::json::Lenient;
 use crate::kubernetes::servers::{ControlPlane, Membership, administrator, until_ready};
 use crate::kubernetes::{Api, workloads};
 use crate::record::locked;
+use crate::{addons, argocd};
 
 const RETRY: Duration = Duration::from_millis(200);
 
@@ -109,6 +109,7 @@ async fn lead(node: &Node, etcd: &Etcd, api: &Api) -> Result<()> {
         tokio::select! {
             () = until_leader_is(false) => {}
             () = workloads::control(api, || node.config().provides(), &console) => {}
+            () = addons::run(api, machine, &console) => {}
             () = argocd::run(api, machine) => {}
         }
         for (_, vip) in vips {

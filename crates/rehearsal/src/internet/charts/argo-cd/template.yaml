@@ -53,9 +53,10 @@ spec:
       tolerations: {{ toJson $values.global.tolerations }}
       containers:
         - name: {{ $component }}
-          image: placeholder.invalid/argocd
+          image: placeholder.invalid/argocd-{{ $component }}
           {{- if eq $component "redis" }}
           env: [{ name: REDIS_PASSWORD, valueFrom: { secretKeyRef: { name: argocd-redis, key: auth } } }]
           {{- end }}
 {{- end }}
 {{- end }}
+{{- template "service" (list . (print $name "-server") 80 "argocd-server") }}

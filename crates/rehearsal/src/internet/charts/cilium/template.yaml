@@ -9,6 +9,7 @@ apiVersion: v1
 kind: ConfigMap
 metadata: { name: cilium-config, namespace: {{ .Release.Namespace }} }
 data:
+  enable-bgp-control-plane: {{ .Values.bgpControlPlane.enabled | quote }}
   ipam: {{ .Values.ipam.mode | quote }}
   kube-proxy-replacement: {{ .Values.kubeProxyReplacement | quote }}
 ---
@@ -43,7 +44,9 @@ spec:
   strategy: { rollingUpdate: { maxUnavailable: 50% } }
   selector: { matchLabels: { io.cilium/app: operator } }
   template:
-    metadata: { labels: { io.cilium/app: operator } }
+    metadata:
+      labels: { io.cilium/app: operator }
+      annotations: { placeholder.invalid/definitions: "cilium{{ if .Values.bgpControlPlane.enabled }},cilium-bgp{{ end }}" }
     spec:
       hostNetwork: true
       tolerations: [{ operator: Exists }]

@@ -1,6 +1,8 @@
 k8sServiceHost: ""
 k8sServicePort: ""
 kubeProxyReplacement: "false"
+bgpControlPlane:
+  enabled: false
 ipam:
   mode: cluster-pool
 securityContext:

@@ -1,0 +1,2 @@
+{{- $installs := or .Values.installCRDs (.Values.crds).enabled }}
+{{- template "workload" (list . (dict "sets" (empty $installs | ternary "" "cert-manager"))) }}

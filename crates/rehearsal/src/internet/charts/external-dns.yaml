@@ -1,0 +1,1 @@
+{{- template "workload" (list . (dict "env" .Values.env)) }}
