@@ -10,10 +10,13 @@ const PACKAGES: &[&str] = &[
     "busybox-static",
     "curl",
     "dnsmasq-base",
+    "e2fsprogs",
+    "fdisk",
     "git",
     "ipmitool",
     "iproute2",
     "ipxe",
+    "kmod",
     "lua5.1",
     "openipmi",
     "openssl",
@@ -21,6 +24,7 @@ const PACKAGES: &[&str] = &[
     "python3-jsonschema",
     "python3-venv",
     "python3-yaml",
+    "squashfs-tools",
     "util-linux",
 ];
 const TEST: [&str; 3] = ["test", "--workspace", "--locked"];

@@ -1,6 +1,7 @@
 //! One module for each command, and the little that they share.
 
 pub(crate) mod check;
+pub(crate) mod discover;
 pub(crate) mod doctor;
 pub(crate) mod explain;
 pub(crate) mod fetch;

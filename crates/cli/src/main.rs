@@ -83,6 +83,8 @@ enum Command {
     Secrets(commands::secrets::Arguments),
     /// Switch a machine on or off, or boot it from the network
     Power(commands::power::Arguments),
+    /// Run the probe on unknown machines, and print them as entries for the lab file
+    Discover(commands::discover::Arguments),
     /// Run the boot server alone
     Serve(commands::serve::Arguments),
     /// Run the lab file against a practice lab in private network namespaces
@@ -120,6 +122,7 @@ fn run(global: &Global, command: &Command) -> anyhow::Result<ExitCode> {
         Command::Kubeconfig(arguments) => commands::kubeconfig::run(global, arguments),
         Command::Secrets(arguments) => commands::secrets::run(global, arguments),
         Command::Power(arguments) => commands::power::run(global, arguments),
+        Command::Discover(arguments) => commands::discover::run(global, arguments),
         Command::Serve(arguments) => commands::serve::run(global, arguments),
         Command::Rehearse(arguments) => commands::rehearse::run(global, arguments),
     }

@@ -9,7 +9,9 @@ mod read;
 mod value;
 
 pub use lab::*;
-pub use lock::{HarvesterFacts, ImageFacts, Install, Lock, LockError, PciFacts, System};
+pub use lock::{
+    HarvesterFacts, ImageFacts, Install, Installing, Lock, LockError, PciFacts, System,
+};
 pub use read::{Free, Item, Named, Ref, read, schema};
 pub use seedbed_source::{At, Span};
 pub use value::*;

@@ -39,6 +39,9 @@ pub struct Lock {
     /// The SHA-256 hash of each BMC's certificate when it was first seen, by machine.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub bmc_certificates: BTreeMap<String, String>,
+    /// Installs that were begun and are not known to have finished, by boot NIC.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub installing: BTreeMap<Mac, Installing>,
     /// Finished installs, by machine.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub installs: BTreeMap<String, Install>,
@@ -48,6 +51,18 @@ pub struct Lock {
     /// What only a live Harvester can say.
     #[serde(default, skip_serializing_if = "HarvesterFacts::is_empty")]
     pub harvester: HarvesterFacts,
+}
+
+/// What of an install under way must outlast the journal.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Installing {
+    /// The system disk that the user agreed to erase.
+    pub disk: String,
+    /// Whether the machine has all that it needs to finish alone.
+    pub handed_over: bool,
+    /// When that last changed, in seconds since 1970.
+    pub since: u64,
 }
 
 /// A finished install.
@@ -69,6 +84,7 @@ pub struct Install {
 pub enum System {
     Talos,
     Harvester,
+    Vyos,
 }
 
 impl std::fmt::Display for System {
@@ -76,6 +92,7 @@ impl std::fmt::Display for System {
         formatter.write_str(match self {
             Self::Talos => "Talos",
             Self::Harvester => "Harvester",
+            Self::Vyos => "VyOS",
         })
     }
 }
@@ -164,6 +181,7 @@ impl Default for Lock {
             ssh_key: None,
             downloads: BTreeMap::new(),
             bmc_certificates: BTreeMap::new(),
+            installing: BTreeMap::new(),
             installs: BTreeMap::new(),
             bootstraps: BTreeMap::new(),
             harvester: HarvesterFacts::default(),

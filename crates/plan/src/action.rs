@@ -43,6 +43,7 @@ pub enum Action {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Download {
     Ipxe,
+    Probe,
     Talos,
     Harvester,
     Charts,
@@ -76,6 +77,7 @@ impl Action {
             Self::Programs => "programs".to_owned(),
             Self::Secrets => "secrets".to_owned(),
             Self::Download(Download::Ipxe) => "download/ipxe".to_owned(),
+            Self::Download(Download::Probe) => "download/probe".to_owned(),
             Self::Download(Download::Talos) => "download/talos".to_owned(),
             Self::Download(Download::Harvester) => "download/harvester".to_owned(),
             Self::Download(Download::Charts) => "download/charts".to_owned(),
@@ -104,6 +106,7 @@ impl Action {
             Self::Programs => "Fetch the makers' programs".to_owned(),
             Self::Secrets => "Make the lab's secrets".to_owned(),
             Self::Download(Download::Ipxe) => "Download iPXE".to_owned(),
+            Self::Download(Download::Probe) => "Download Alpine Linux, for the probe".to_owned(),
             Self::Download(Download::Talos) => "Download Talos".to_owned(),
             Self::Download(Download::Harvester) => "Download Harvester".to_owned(),
             Self::Download(Download::Charts) => "Download the Cilium and Argo CD charts".to_owned(),
@@ -137,7 +140,7 @@ impl Action {
             | Self::Configure { .. }
             | Self::Nodes(Cluster::Platform) => 0,
             Self::Programs
-            | Self::Download(Download::Talos)
+            | Self::Download(Download::Probe | Download::Talos)
             | Self::Publish
             | Self::RecordInstalls
             | Self::Update
@@ -147,7 +150,7 @@ impl Action {
             | Self::Sync(Cluster::Platform) => 1,
             Self::BootstrapEtcd | Self::Chart(Chart::Cilium) | Self::Nodes(Cluster::Harvester) => 2,
             Self::Chart(Chart::ArgoCd) | Self::Images | Self::Sync(Cluster::Harvester) => 5,
-            Self::Install { system: System::Talos, .. } => 7,
+            Self::Install { system: System::Talos | System::Vyos, .. } => 7,
             Self::Download(Download::Harvester) => 10,
             // Harvester's first boot starts Kubernetes and all of its charts.
             Self::Kubeconfig(Cluster::Harvester) => 30,

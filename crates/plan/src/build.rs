@@ -19,6 +19,7 @@ pub(crate) fn steps(lab: &Lab) -> Vec<Step> {
     if !nodes.is_empty() {
         graph.add(Action::Doctor(Ground::AsFound), [Action::Secrets]);
         graph.add(Action::Download(Download::Ipxe), []);
+        graph.add(Action::Download(Download::Probe), []);
     }
     if let Some(platform) = &lab.platform {
         graph.add(Action::Download(Download::Talos), []);
@@ -121,6 +122,7 @@ impl Graph {
                 Action::Render,
                 Action::Doctor(Ground::AsFound),
                 Action::Download(Download::Ipxe),
+                Action::Download(Download::Probe),
                 Action::Download(files),
             ];
             self.steps.push(Step { action: action.clone(), after, erases: erases.collect() });

@@ -172,6 +172,7 @@ impl Hardware {
             cluster: node.map(|node| match node.system {
                 System::Talos => "platform",
                 System::Harvester => "harvester",
+                System::Vyos => "router",
             }),
         }
     }

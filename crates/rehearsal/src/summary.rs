@@ -70,6 +70,7 @@ fn parts(world: &World) -> (Vec<&'static str>, Vec<&'static str>) {
         ("BMCs", bmcs().next().is_some()),
         ("ipmitool (install it before a real `up`)", bmc::ipmitool_is_played(world)),
         ("Wake-on-LAN", machines.iter().any(|it| matches!(it.power, Control::WakeOnLan))),
+        ("the probe", true),
         ("downloads", true),
         ("Talos", platform),
         ("Cilium", platform),

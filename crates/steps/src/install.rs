@@ -4,11 +4,7 @@ use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use seedbed_drivers::keys;
-use seedbed_engine::Failure;
-use seedbed_folder::Attempt;
 use seedbed_model::{Install, PhysicalNode, System, Version};
-use seedbed_netboot::Token;
 
 use crate::Site;
 
@@ -71,47 +67,12 @@ impl Site {
     pub(crate) async fn runs(&self, node: &PhysicalNode<'_>) -> bool {
         match node.system {
             System::Harvester => listens(node.address, KUBELET_PORT).await,
+            System::Vyos => false,
             System::Talos => {
                 listens(node.address, seedbed_drivers::talos::API_PORT).await
                     && async { self.talos_node(node.address).await?.answers().await }.await.is_ok()
             }
         }
-    }
-
-    pub(crate) fn attempt(&self, node: &PhysicalNode<'_>) -> Result<Option<Attempt>> {
-        Ok(self.folder.state().read_journal()?.installs.remove(&node.machine.boot_nic.mac))
-    }
-
-    /// Writes down the intent to erase a machine. Every path to an installer comes through here.
-    pub(crate) fn begin_attempt(&self, node: &PhysicalNode<'_>) -> Result<Token, Failure> {
-        let machine = node.machine.name.to_string();
-        if !self.consented.contains(&machine) {
-            return Err(Failure::new(
-                format!("{machine} no longer looks installed, and nobody has agreed to erase it"),
-                "find out why it stopped answering",
-            ));
-        }
-        let attempt = Attempt { token: keys::token(), disk: disk_of(node), handed_over: false };
-        let token = Token::new(&attempt.token)?;
-        self.folder.state().update_journal(|journal| {
-            _ = journal.installs.insert(*node.machine.boot_nic.mac, attempt);
-        })?;
-        Ok(token)
-    }
-
-    pub(crate) fn hand_over(&self, node: &PhysicalNode<'_>) -> Result<()> {
-        self.folder.state().update_journal(|journal| {
-            journal
-                .installs
-                .entry(*node.machine.boot_nic.mac)
-                .and_modify(|attempt| attempt.handed_over = true);
-        })
-    }
-
-    pub(crate) fn end_attempt(&self, node: &PhysicalNode<'_>) -> Result<()> {
-        self.folder
-            .state()
-            .update_journal(|journal| _ = journal.installs.remove(&node.machine.boot_nic.mac))
     }
 
     pub(crate) fn record_install(&self, node: &PhysicalNode<'_>, version: Version) -> Result<()> {

@@ -3,15 +3,19 @@
 mod access;
 mod apply;
 mod argocd;
+mod attempt;
 mod boot;
 mod chart;
+mod discover;
 mod doctor;
 mod downloads;
+mod gate;
 mod harvester;
 mod health;
 mod install;
 mod nodes;
 mod power;
+mod probe;
 mod reinstall;
 mod repository;
 pub mod secrets;
@@ -20,7 +24,9 @@ mod status;
 mod talos;
 
 use anyhow::{Context, Result};
+pub use discover::Sighting;
 pub use doctor::{Finding, Verdict, doctor};
+pub use gate::{Cleared, Gate};
 pub use install::Standing;
 pub use power::{PowerOrder, Powered};
 pub use seedbed_drivers::Settings;
@@ -60,6 +66,7 @@ fn step<'a>(site: &'a Site, action: &Action) -> Option<Box<dyn Step + 'a>> {
             let node = nodes.find(|node| *node.machine.name == *machine)?;
             match system {
                 System::Talos => Box::new(talos::Install { site, platform: platform?, node }),
+                System::Vyos => return None,
                 System::Harvester => {
                     Box::new(harvester::Install { site, harvester: harvester?, node })
                 }

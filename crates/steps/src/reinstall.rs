@@ -27,7 +27,11 @@ impl Site {
         let own = members.iter().find(|(name, _)| *name == machine).map(|(_, system)| *system);
         let fellows =
             members.iter().filter(|(name, system)| *name != machine && Some(*system) == own);
-        let fellows: Vec<_> = fellows.map(|(name, _)| *name).collect();
+        let mut fellows: Vec<_> = fellows.map(|(name, _)| *name).collect();
+        // These are members of the platform's etcd, and live on Harvester.
+        if matches!(own, Some(System::Talos | System::Harvester)) {
+            fellows.extend(self.control_plane_vms());
+        }
         ensure!(
             fellows.is_empty(),
             "{machine} is in a cluster with {}, and Seedbed cannot take a node out of a cluster; remove \
@@ -60,11 +64,20 @@ impl Site {
         self.record(|lock| {
             lock.installs.retain(|_, install| *install != old);
             match old.system {
+                System::Vyos => {}
                 System::Talos if self.is_worker(node) => {}
                 System::Talos => _ = lock.bootstraps.remove(&Cluster::Platform.to_string()),
                 System::Harvester => lock.harvester = HarvesterFacts::default(),
             }
         })
+    }
+
+    /// None before Harvester has the images that they are made from.
+    fn control_plane_vms(&self) -> impl Iterator<Item = &str> {
+        let may_exist = !self.lock().harvester.images.is_empty();
+        let nodes = self.lab.platform.iter().flat_map(|platform| platform.nodes.iter());
+        let vms = nodes.filter(move |node| may_exist && node.host.machine().is_none());
+        vms.filter(|node| *node.role != Role::Worker).map(|node| node.name.as_str())
     }
 
     /// Talos workers hold none of their cluster's state.

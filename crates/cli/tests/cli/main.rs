@@ -6,6 +6,7 @@ mod fetch;
 mod guards;
 mod offline;
 mod power;
+mod probe;
 mod rehearsal;
 mod secrets;
 mod serve;

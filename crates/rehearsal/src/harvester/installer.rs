@@ -107,6 +107,7 @@ async fn write_disk(machine: &Machine, version: &str, config: &Config) -> Result
     check.and_then(reqwest::Response::error_for_status).context("Checking ISO URL")?;
     machine.console.say(format_args!("erasing {}", config.0.text("/install/device")));
     machine.erase(Disk::Unfinished)?;
+    machine.partition(config.0.text("/install/device"), crate::machine::Layout::Harvester)?;
     sleep(WRITE_TIME).await;
     let found =
         Placeholder::read(&download(machine, iso, ISO_RETRIES).await.context("Downloading ISO")?);

@@ -73,6 +73,14 @@ fn file(world: &World, path: &str) -> Result<Option<Vec<u8>>> {
         ["releases.rancher.com", "harvester", version, name] if release(version).is_some() => {
             harvester(version, name)
         }
+        ["dl-cdn.alpinelinux.org", "alpine", "v3.24", "releases", "x86_64", folder, name] => {
+            folder.strip_prefix("netboot-3.24.").and_then(|_| match name {
+                "vmlinuz-lts" => Some(Placeholder::AlpineKernel(folder.into()).bytes()),
+                "initramfs-lts" => Some(Placeholder::AlpineInitramfs(folder.into()).bytes()),
+                "modloop-lts" => Some(Placeholder::AlpineModloop(folder.into()).bytes()),
+                _ => None,
+            })
+        }
         ["helm.cilium.io", name] => chart_version("cilium-", name)
             .map(|version| charts::cilium(&world.supplies, &version))
             .transpose()?,

@@ -11,6 +11,11 @@ const SIZE: usize = 16 << 10;
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Placeholder {
     Ipxe(String),
+    AlpineKernel(String),
+    AlpineInitramfs(String),
+    AlpineModloop(String),
+    /// No placeholder, but a real initramfs: the names of its programs.
+    Overlay(Vec<String>),
     TalosKernel(String),
     TalosInitramfs(String),
     HarvesterKernel(String),

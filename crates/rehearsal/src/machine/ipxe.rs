@@ -93,6 +93,7 @@ impl Ipxe<'_> {
         }
         let identify = |image: &Image| {
             Placeholder::read(&image.content)
+                .or_else(|| super::probe::programs(&image.content).map(Placeholder::Overlay))
                 .with_context(|| format!("{}: Exec format error", image.url))
         };
         let kernel = identify(&image)?;

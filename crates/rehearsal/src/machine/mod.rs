@@ -10,6 +10,7 @@ mod firmware;
 mod ipxe;
 pub(crate) mod person;
 mod ports;
+mod probe;
 mod tftp;
 
 use std::path::PathBuf;
@@ -30,6 +31,7 @@ use crate::{harvester, talos};
 
 pub(crate) use command_line::{CommandLine, IpArgument};
 pub(crate) use ports::{Addressing, Port, Ports};
+pub(crate) use probe::Layout;
 
 /// How long a machine is dark between two boots.
 const SELF_TEST: Duration = Duration::from_millis(300);
@@ -41,6 +43,8 @@ pub(crate) struct Machine {
     pub world: Arc<World>,
     pub boot_override: Mutex<BootOverride>,
     disk: Mutex<Disk>,
+    /// The device that an installer partitioned, and how.
+    layout: Mutex<Option<(String, Layout)>>,
     /// Every send, even of the same value, ends the running boot.
     power: watch::Sender<bool>,
 }
@@ -88,6 +92,7 @@ impl Machine {
             world,
             boot_override: Mutex::default(),
             disk: Mutex::new(Disk::Blank),
+            layout: Mutex::default(),
             power: watch::Sender::new(false),
         });
         let (running, power) = (machine.clone(), machine.power.subscribe());
@@ -123,6 +128,7 @@ impl Machine {
 
     pub(crate) fn erase(&self, leaving: Disk) -> Result<()> {
         *locked(&self.disk) = leaving;
+        *locked(&self.layout) = None;
         if self.files().exists() {
             fs::remove_dir_all(self.files())?;
         }
@@ -221,6 +227,10 @@ impl Machine {
             (HarvesterKernel(version), [HarvesterInitrd(other)]) if version == other => {
                 harvester::install(self, version, &arguments).await
             }
+            (
+                Placeholder::AlpineKernel(version),
+                [Placeholder::AlpineInitramfs(other), Placeholder::Overlay(programs)],
+            ) if version == other => probe::run(self, version, programs, &arguments).await,
             (kernel, initrds) => bail!("kernel panic: {kernel:?} cannot start with {initrds:?}"),
         }
     }

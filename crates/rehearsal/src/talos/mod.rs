@@ -117,6 +117,7 @@ async fn install(machine: &Machine, config: Arc<Config>) -> Result<Exit> {
     machine.hardware.drive(disk)?;
     machine.console.say(format_args!("installing Talos {version} on {disk}"));
     machine.erase(Disk::Blank)?;
+    machine.partition(disk, crate::machine::Layout::Talos)?;
     sleep(INSTALL_TIME).await;
     let install = Install { version, config: Mutex::new(config), membership: Mutex::default() };
     machine.finish_install(Disk::Talos(Arc::new(install)));

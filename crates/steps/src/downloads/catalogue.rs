@@ -39,6 +39,7 @@ pub(super) enum Origin {
 pub(super) fn files(lab: &Lab, download: Download) -> Vec<File> {
     match download {
         Download::Ipxe => vec![File::pinned(ipxe::ARCHIVE, ipxe::SHA256)],
+        Download::Probe => crate::probe::downloads().map(File::first_use).into(),
         Download::Talos => (lab.platform.iter())
             .flat_map(|platform| {
                 [TALOS_KERNEL, TALOS_INITRD]
@@ -64,7 +65,7 @@ pub(super) fn needed(site: &Site, download: Download) -> bool {
         nodes.any(|node| site.consented.contains(node.machine.name.as_str()))
     };
     match download {
-        Download::Ipxe => !site.consented.is_empty(),
+        Download::Ipxe | Download::Probe => !site.consented.is_empty(),
         Download::Talos => installs(System::Talos),
         Download::Harvester => installs(System::Harvester),
         Download::Charts => true,

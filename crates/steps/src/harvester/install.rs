@@ -18,7 +18,7 @@ use crate::downloads::{
 };
 use crate::install::{BOOT_DEADLINE, boot_advice};
 use crate::secrets::Secret;
-use crate::{Site, Standing, boot, power};
+use crate::{Cleared, Gate, Site, Standing, boot};
 
 const CONFIG: &str = "config.yaml";
 const STARTED: &str = "STARTED";
@@ -58,7 +58,13 @@ impl Step for Install<'_> {
                 &Token::new(&attempt.token)?,
                 reports(),
             )?,
-            None => self.start(progress).await?,
+            None => match site.gate(node.machine, node.system, progress).await? {
+                Gate::Cleared(cleared) => self.start(*cleared, progress).await?,
+                Gate::Installed => {
+                    site.await_found(node, progress).await?;
+                    return Ok(site.record_install(node, *self.harvester.version)?);
+                }
+            },
         };
         // Its report is sent once and may have fallen while we were dead; then the node itself counts.
         let answers = async {
@@ -86,14 +92,10 @@ impl Step for Install<'_> {
 
 impl Install<'_> {
     /// Boots the installer, and returns once it has its ISO.
-    async fn start(&self, progress: &Progress<'_>) -> Result<Armed, Failure> {
+    async fn start(&self, cleared: Cleared<'_>, progress: &Progress<'_>) -> Result<Armed, Failure> {
         let (site, machine) = (self.site, self.node.machine);
-        let server = site.boot_server()?;
-        let token = site.begin_attempt(&self.node)?;
-        let urls = Urls::new(*site.lab.boot.address, *site.lab.boot.port, &token);
-        let armed = server.arm(machine.name.as_str(), &token, self.payload(&urls).await?)?;
-        armed.offer(&self.order(&urls))?;
-        power::network_boot(site, machine, progress).await?;
+        let urls = Urls::new(*site.lab.boot.address, *site.lab.boot.port, cleared.token());
+        let armed = cleared.boot(self.payload(&urls).await?, &self.order(&urls), progress).await?;
 
         let configured = self.follow(&armed, progress, |what| delivered(what, CONFIG));
         progress
@@ -127,7 +129,7 @@ impl Install<'_> {
                 self.site.forget_install(&self.node)?;
             }
             if reported(&event.what, FAILED) {
-                self.site.end_attempt(&self.node)?;
+                self.site.fail_attempt(&self.node)?;
                 let name = &self.node.machine.name;
                 return Err(Failure::new(
                     format!("the installer on {name} reported that it failed"),

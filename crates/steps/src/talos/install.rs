@@ -11,11 +11,11 @@ use secrecy::SecretString;
 use seedbed_drivers::talos::{self, API_PORT, Disk, Node};
 use seedbed_engine::{Advise, Failure, Progress, Seen, Step};
 use seedbed_model::{Item, Machine, Network, PhysicalNode, Platform, Size};
-use seedbed_netboot::{BootOrder, Payload, Token, What};
+use seedbed_netboot::{BootOrder, Payload, What};
 
 use crate::downloads::{TALOS_INITRD, TALOS_KERNEL, talos_file};
 use crate::install::{BOOT_DEADLINE, boot_advice, listens};
-use crate::{Site, Standing, boot, power};
+use crate::{Cleared, Gate, Site, Standing, boot, power};
 
 /// The node pulls its installer image from the internet.
 const INSTALL_DEADLINE: Duration = Duration::from_mins(30);
@@ -49,12 +49,18 @@ impl Step for Install<'_> {
         let waiting = site.talos_node(self.maintenance_address().0).await?;
 
         if self.is_replaced() || site.recorded_standing(node)? == Standing::Blank {
-            if in_maintenance(&waiting).await {
-                site.begin_attempt(node)?;
+            if site.has_begun(node.machine)? && in_maintenance(&waiting).await {
+                site.has_consent(node.machine)?;
                 site.forget_install(node)?;
             } else {
-                self.refuse_stranger().await?;
-                self.boot(&site.begin_attempt(node)?, &waiting, progress).await?;
+                self.refuse_stranger(&waiting).await?;
+                match site.gate(node.machine, node.system, progress).await? {
+                    Gate::Cleared(cleared) => self.boot(*cleared, &waiting, progress).await?,
+                    Gate::Installed => {
+                        site.await_found(node, progress).await?;
+                        return Ok(site.record_install(node, *self.platform.talos)?);
+                    }
+                }
             }
         }
         // After a kill there is no telling whether the config arrived, so the node's mode decides.
@@ -89,7 +95,7 @@ impl Step for Install<'_> {
 impl Install<'_> {
     async fn boot(
         &self,
-        token: &Token,
+        cleared: Cleared<'_>,
         waiting: &Node,
         progress: &Progress<'_>,
     ) -> Result<(), Failure> {
@@ -100,10 +106,8 @@ impl Install<'_> {
             files: [cached(TALOS_KERNEL), cached(TALOS_INITRD)].into(),
             ..Payload::default()
         };
-        let armed = site.boot_server()?.arm(machine.name.as_str(), token, payload)?;
         let mut wiping = self.is_replaced();
-        armed.offer(&self.order(wiping))?;
-        power::network_boot(site, machine, progress).await?;
+        let armed = cleared.boot(payload, &self.order(wiping), progress).await?;
 
         let mut last = "nothing from it yet".to_owned();
         let booted = async || {
@@ -182,12 +186,13 @@ impl Install<'_> {
     }
 
     /// Talos answers at the node's address, but neither in maintenance mode nor to our keys.
-    async fn refuse_stranger(&self) -> Result<(), Failure> {
+    async fn refuse_stranger(&self, waiting: &Node) -> Result<(), Failure> {
         let (site, node) = (self.site, &self.node);
         let name = node.machine.name.as_str();
         if !self.is_replaced()
             && site.attempt(node)?.is_none()
             && listens(node.address, API_PORT).await
+            && !(waiting.address == node.address && in_maintenance(waiting).await)
         {
             return Err(Failure::new(
                 format!("{} already runs Talos, with secrets other than this lab's", node.address),
