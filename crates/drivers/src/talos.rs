@@ -172,6 +172,22 @@ impl Node {
         Ok(rows.filter_map(member).collect())
     }
 
+    /// Hands etcd's leadership to another member, if this node has it.
+    pub async fn forfeit_leadership(&self) -> Result<()> {
+        self.call(&["etcd", "forfeit-leadership"]).run().await.map(drop)
+    }
+
+    /// Takes this node out of etcd and erases its copy of the data. It joins again if it restarts.
+    pub async fn leave_etcd(&self) -> Result<()> {
+        // Talos tries for this long while etcd calls itself unhealthy.
+        self.call(&["etcd", "leave"]).deadline(Duration::from_mins(5)).run().await.map(drop)
+    }
+
+    /// Has the node switch itself off, without draining it and without waiting.
+    pub async fn shut_down(&self) -> Result<()> {
+        self.call(&["shutdown", "--force", "--wait=false"]).run().await.map(drop)
+    }
+
     pub async fn kubeconfig(&self) -> Result<SecretString> {
         Ok(self.call(&["kubeconfig", "-"]).run().await?.into())
     }

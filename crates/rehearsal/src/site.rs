@@ -30,7 +30,7 @@ pub(crate) struct Network {
     pub ntp: Vec<String>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Hardware {
     pub name: String,
     pub cpu: u32,
@@ -57,6 +57,8 @@ pub(crate) struct Nic {
     pub mac: [u8; 6],
     pub megabits: Option<u64>,
     pub boots: bool,
+    /// For a VM's NIC: the one network that its host's bridge hands it, untagged.
+    pub network: Option<String>,
 }
 
 pub(crate) struct GitHost {
@@ -101,6 +103,9 @@ impl Site {
     /// The networks on a NIC's switch port, each with the tag that reaches it.
     pub(crate) fn networks_on(&self, nic: &Nic) -> impl Iterator<Item = (Option<u16>, &str)> {
         self.networks.iter().filter_map(|network| {
+            if let Some(only) = &nic.network {
+                return (*only == network.name).then_some((None, network.name.as_str()));
+            }
             let is_native = nic.boots && network.name == self.boot.name;
             let tag = if is_native { None } else { Some(network.vlan?) };
             Some((tag, network.name.as_str()))
@@ -161,6 +166,7 @@ impl Hardware {
             mac: nic.mac.octets(),
             megabits: nic.speed.map(|speed| speed.megabits()),
             boots: *nic.mac == *machine.boot_nic.mac,
+            network: None,
         });
         Self {
             name: name.to_owned(),

@@ -27,6 +27,7 @@ pub(crate) struct World {
     pub factory: Factory,
     pub remote: Option<Remote>,
     pub discovery: talos::Discovery,
+    pub guests: crate::harvester::Guests,
 }
 
 impl World {
@@ -46,6 +47,7 @@ impl World {
             remote: site.git.as_ref().map(|host| Remote::new(host, scratch)).transpose()?,
             factory: Factory::default(),
             discovery: talos::Discovery::default(),
+            guests: crate::harvester::Guests::new(),
             scratch: scratch.to_owned(),
             site,
             supplies,

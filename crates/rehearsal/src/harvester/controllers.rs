@@ -61,7 +61,7 @@ pub(super) async fn run(api: &Api, machine: &Machine, console: &Console) {
             ready_networks(api).await,
             storage::import_images(api, machine, console).await,
             storage::bind_claims(api, console).await,
-            vms::run(api, console).await,
+            vms::run(api, machine, console).await,
         ];
         outcomes.into_iter().filter_map(Result::err).for_each(|error| console.say_once(error));
         changes.next().await;

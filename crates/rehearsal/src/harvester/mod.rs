@@ -11,6 +11,7 @@ mod vms;
 
 pub(crate) use installer::install;
 pub(crate) use node::{Install, boot_disk};
+pub(crate) use vms::Guests;
 
 const CLASSES: &str = "/apis/storage.k8s.io/v1/storageclasses";
 const CLAIMS: &str = "/api/v1/persistentvolumeclaims";

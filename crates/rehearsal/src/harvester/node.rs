@@ -49,6 +49,10 @@ impl Install {
         })
     }
 
+    pub(super) fn management_nic(&self) -> usize {
+        self.settings.port.nic
+    }
+
     fn node(&self, address: Ipv4Addr, labels: Value) -> kubelet::Node<'_> {
         let system = format!("Harvester {}", self.version);
         kubelet::Node {

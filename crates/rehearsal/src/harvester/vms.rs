@@ -1,18 +1,51 @@
-//! The status of VMs, as KubeVirt writes it. No guest runs.
+//! VMs, as KubeVirt runs them. Only Talos and network boot are played inside; any other guest is
+//! no more than a status.
+
+mod bridge;
+mod guests;
+
+use std::collections::BTreeSet;
 
 use anyhow::Result;
+pub(crate) use guests::Guests;
 use serde_json::{Value, json};
 
 use super::{CLAIMS, VMS};
 use crate::json::Lenient;
 use crate::kubernetes::{Api, NODES, path_in, path_of};
+use crate::machine::Machine;
 use crate::record::Console;
+use crate::talos::cloud::{Drive, Layout};
 
 const INSTANCES: &str = "/apis/kubevirt.io/v1/virtualmachineinstances";
+const SECRETS: &str = "/api/v1/secrets";
 
-pub(super) async fn run(api: &Api, console: &Console) -> Result<()> {
-    for vm in api.list(VMS).await? {
-        if let Err(error) = reconcile(api, &vm, console).await {
+/// One look at the cluster.
+struct Pass<'a> {
+    api: &'a Api,
+    host: &'a Machine,
+    console: &'a Console,
+    claims: Vec<Value>,
+    instances: Vec<Value>,
+}
+
+pub(super) async fn run(api: &Api, host: &Machine, console: &Console) -> Result<()> {
+    let (vms, claims, instances) =
+        tokio::try_join!(api.list(VMS), api.list(CLAIMS), api.list(INSTANCES))?;
+    let pass = Pass { api, host, console, claims, instances };
+    let mut running = BTreeSet::new();
+    for vm in &vms {
+        let instance = find(&pass.instances, vm.namespace(), vm.name());
+        running.extend(instance.filter(|_| should_run(vm)).map(|_| vm.text("/metadata/uid")));
+    }
+    host.world.guests.stop_all_but(&running);
+    for instance in &pass.instances {
+        if !find(&vms, instance.namespace(), instance.name()).is_some_and(should_run) {
+            api.delete(&path_of(INSTANCES, instance)).await?;
+        }
+    }
+    for vm in &vms {
+        if let Err(error) = pass.reconcile(vm).await {
             console.say_once(error.context(format!("VM {}", vm.name())));
         }
     }
@@ -27,71 +60,121 @@ pub(super) fn claim_templates(vm: &Value) -> Result<Vec<Value>> {
     }
 }
 
-async fn reconcile(api: &Api, vm: &Value, console: &Console) -> Result<()> {
-    let collection = |of| path_in(of, vm.namespace(), "").trim_end_matches('/').to_owned();
-    for mut claim in claim_templates(vm)?.into_iter().filter(Value::is_object) {
-        (claim["apiVersion"], claim["kind"]) = ("v1".into(), "PersistentVolumeClaim".into());
-        api.create(&collection(CLAIMS), claim).await?;
-    }
-    let should_run = *vm.at("/spec/running") == true
-        || matches!(vm.text("/spec/runStrategy"), "Always" | "RerunOnFailure" | "Once");
-    let state = if should_run { state(api, vm).await? } else { "Stopped" };
-    let is_ready = state == "Running";
-    let ready = if is_ready { "True" } else { "False" };
-
-    let path = path_of(INSTANCES, vm);
-    match (api.get(&path).await?, is_ready) {
-        (None, true) => {
-            let nodes = api.list(NODES).await?;
-            let instance = json!({
-                "apiVersion": "kubevirt.io/v1",
-                "kind": "VirtualMachineInstance",
-                "metadata": {"name": vm.name(), "labels": vm.at("/spec/template/metadata/labels")},
-                "spec": vm.at("/spec/template/spec"),
-                "status": {
-                    "phase": state,
-                    "nodeName": nodes.iter().find(|node| node.is("Ready")).map(Lenient::name),
-                    "conditions": [{"type": "Ready", "status": ready}],
-                },
-            });
-            api.create(&collection(INSTANCES), instance).await?;
+impl Pass<'_> {
+    async fn reconcile(&self, vm: &Value) -> Result<()> {
+        self.make_claims(vm).await?;
+        let state = match find(&self.instances, vm.namespace(), vm.name()) {
+            _ if !should_run(vm) => "Stopped",
+            Some(instance) => {
+                if let Some(interfaces) = self.host.world.guests.interfaces(vm) {
+                    let change = json!({"status": {"interfaces": interfaces}});
+                    self.api.update(&path_of(INSTANCES, vm), instance, &change).await?;
+                }
+                "Running"
+            }
+            None => self.start(vm).await?,
+        };
+        let is_ready = state == "Running";
+        let status = json!({"status": {
+            "printableStatus": state,
+            "created": should_run(vm).then_some(true),
+            "ready": is_ready.then_some(true),
+            "conditions": [{"type": "Ready", "status": if is_ready { "True" } else { "False" }}],
+        }});
+        if self.api.update(&format!("{}/status", path_of(VMS, vm)), vm, &status).await? {
+            self.console.say(format_args!("VM {} is {state}", vm.name()));
         }
-        (Some(_), false) => api.delete(&path).await?,
-        _ => {}
+        Ok(())
     }
-    let status = json!({
-        "printableStatus": state,
-        "created": should_run.then_some(true),
-        "ready": is_ready.then_some(true),
-        "conditions": [{"type": "Ready", "status": ready}],
-    });
-    if api.update(&format!("{}/status", path_of(VMS, vm)), vm, &json!({"status": status})).await? {
-        console.say(format_args!("VM {} is {state}", vm.name()));
+
+    /// Those of Harvester's annotation, and those of blank DataVolumes, into which CDI writes nothing.
+    async fn make_claims(&self, vm: &Value) -> Result<()> {
+        let volumes = vm.items("/spec/dataVolumeTemplates").iter();
+        let blank = volumes.filter(|volume| volume.at("/spec/source/blank").is_object());
+        let blank = blank.map(|it| json!({"metadata": it["metadata"], "spec": it.at("/spec/pvc")}));
+        let claims = claim_templates(vm)?.into_iter().filter(Value::is_object).chain(blank);
+        for mut claim in claims.collect::<Vec<_>>() {
+            if find(&self.claims, vm.namespace(), claim.name()).is_none() {
+                (claim["apiVersion"], claim["kind"]) = ("v1".into(), "PersistentVolumeClaim".into());
+                self.api.create(&collection(CLAIMS, vm), claim).await?;
+            }
+        }
+        Ok(())
     }
-    Ok(())
+
+    /// Returns how far the VM got.
+    async fn start(&self, vm: &Value) -> Result<&'static str> {
+        let spec = vm.at("/spec/template/spec");
+        let mut disks = Vec::new();
+        for volume in spec.items("/volumes") {
+            let claim = volume.at("/persistentVolumeClaim/claimName").as_str();
+            if let Some(name) = claim.or(volume.at("/dataVolume/name").as_str()) {
+                match find(&self.claims, vm.namespace(), name) {
+                    None => return Ok("ErrorPvcNotFound"),
+                    Some(claim) if claim.text("/status/phase") == "Bound" => disks.push(claim),
+                    Some(_) => return Ok("ErrorUnschedulable"),
+                }
+            }
+            let Some((_, source)) = cloud_init(volume) else { continue };
+            for reference in ["/secretRef/name", "/networkDataSecretRef/name"] {
+                if let Some(secret) = source.at(reference).as_str()
+                    && self.api.get(&path_in(SECRETS, vm.namespace(), secret)).await?.is_none()
+                {
+                    return Ok("Starting");
+                }
+            }
+        }
+        let nodes = self.api.list(NODES).await?;
+        let instance = json!({
+            "apiVersion": "kubevirt.io/v1",
+            "kind": "VirtualMachineInstance",
+            "metadata": {"name": vm.name(), "labels": vm.at("/spec/template/metadata/labels")},
+            "spec": spec,
+            "status": {
+                "phase": "Running",
+                "nodeName": nodes.iter().find(|node| node.is("Ready")).map(Lenient::name),
+                "conditions": [{"type": "Ready", "status": "True"}],
+            },
+        });
+        if let Some(disk) = disks.first() {
+            self.host.world.guests.start(self.api, self.host, vm, disk).await?;
+        }
+        self.api.create(&collection(INSTANCES, vm), instance).await?;
+        Ok("Running")
+    }
 }
 
-/// How far a VM that should run can get.
-async fn state(api: &Api, vm: &Value) -> Result<&'static str> {
-    for volume in vm.items("/spec/template/spec/volumes") {
-        if let Some(claim) = volume.at("/persistentVolumeClaim/claimName").as_str() {
-            match api.get(&path_in(CLAIMS, vm.namespace(), claim)).await? {
-                None => return Ok("ErrorPvcNotFound"),
-                Some(claim) if claim.text("/status/phase") != "Bound" => {
-                    return Ok("ErrorUnschedulable");
-                }
-                Some(_) => {}
-            }
+fn should_run(vm: &Value) -> bool {
+    *vm.at("/spec/running") == true
+        || matches!(vm.text("/spec/runStrategy"), "Always" | "RerunOnFailure" | "Once")
+}
+
+fn cloud_init(volume: &Value) -> Option<(Layout, &Value)> {
+    [(Layout::NoCloud, "cloudInitNoCloud"), (Layout::ConfigDrive, "cloudInitConfigDrive")]
+        .into_iter()
+        .find_map(|(layout, key)| Some((layout, volume.get(key)?)))
+}
+
+/// The cloud-init drive that KubeVirt would make for a VM.
+async fn user_data(api: &Api, vm: &Value) -> Result<Option<Drive>> {
+    let volumes = vm.items("/spec/template/spec/volumes");
+    let Some((layout, source)) = volumes.iter().find_map(cloud_init) else { return Ok(None) };
+    let user_data = match source.text("/secretRef/name") {
+        "" => source.text("/userData").to_owned() + &source.decoded("/userDataBase64"),
+        name => {
+            let secret = api.get(&path_in(SECRETS, vm.namespace(), name)).await?.unwrap_or_default();
+            let texts = ["/data/userdata", "/data/userData"].map(|key| secret.decoded(key));
+            let text = texts.into_iter().find(|text| !text.is_empty());
+            text.ok_or_else(|| anyhow::anyhow!("no cloud-init data-source found at volume"))?
         }
-        for reference in
-            ["/cloudInitNoCloud/secretRef/name", "/cloudInitNoCloud/networkDataSecretRef/name"]
-        {
-            if let Some(secret) = volume.at(reference).as_str()
-                && api.get(&path_in("/api/v1/secrets", vm.namespace(), secret)).await?.is_none()
-            {
-                return Ok("Starting");
-            }
-        }
-    }
-    Ok("Running")
+    };
+    Ok(Some(Drive { layout, user_data }))
+}
+
+fn find<'a>(objects: &'a [Value], namespace: &str, name: &str) -> Option<&'a Value> {
+    objects.iter().find(|object| object.namespace() == namespace && object.name() == name)
+}
+
+fn collection(of: &str, vm: &Value) -> String {
+    path_in(of, vm.namespace(), "").trim_end_matches('/').to_owned()
 }

@@ -1,6 +1,6 @@
 //! The Talos Image Factory's memory of schematics (siderolabs/image-factory, `pkg/schematic`).
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::sync::Mutex;
 
@@ -15,7 +15,8 @@ const PLAIN: &str = "376567988ad370138ad8b2698212367b8edcb69b5fd68c80be1f2ec7d60
 
 #[derive(Default)]
 pub(crate) struct Factory {
-    schematics: Mutex<BTreeSet<String>>,
+    /// The extensions of each, by id.
+    schematics: Mutex<BTreeMap<String, Vec<String>>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -44,11 +45,11 @@ impl Factory {
             serde_saphyr::from_slice::<Schematic>(schematic)?.customization;
         let mut body = String::new();
         for (heading, indent, items) in [
-            ("extraKernelArgs:", 8, extra_kernel_args),
+            ("extraKernelArgs:", 8, &extra_kernel_args),
             (
                 "systemExtensions:\n        officialExtensions:",
                 12,
-                system_extensions.official_extensions,
+                &system_extensions.official_extensions,
             ),
         ] {
             if !items.is_empty() {
@@ -60,12 +61,16 @@ impl Factory {
         }
         let text = format!("customization:{}\n", if body.is_empty() { " {}" } else { &body });
         let id = hex::encode(Sha256::digest(text));
-        locked(&self.schematics).insert(id.clone());
+        locked(&self.schematics).insert(id.clone(), system_extensions.official_extensions);
         Ok(id)
     }
 
     pub(crate) fn knows(&self, id: &str) -> bool {
-        id == PLAIN || locked(&self.schematics).contains(id)
+        id == PLAIN || locked(&self.schematics).contains_key(id)
+    }
+
+    pub(crate) fn includes(&self, id: &str, extension: &str) -> bool {
+        locked(&self.schematics).get(id).is_some_and(|all| all.iter().any(|it| it == extension))
     }
 }
 

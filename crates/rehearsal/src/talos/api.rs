@@ -1,8 +1,6 @@
 //! Talos's gRPC API, as `internal/app/maintenance` and `v1alpha1_server.go` answer it.
 
-use std::net::Ipv4Addr;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::Router;
 use axum::extract::{Request, State};
@@ -10,21 +8,18 @@ use axum::response::Response;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use prost::Message;
-use serde_json::{Value, json};
-use tokio::time::{sleep, timeout};
+use serde_json::json;
 use tonic::Status;
 
 use super::config::{Config, authority};
-use super::etcd::Etcd;
 use super::grpc::{self, ApplyConfiguration, ApplyConfigurationRequest, Mode};
 use super::{Install, Node, network, resources};
 use crate::internet::{Member, tar_gz};
 use crate::json::Lenient;
-use crate::kubernetes::servers::Membership;
 use crate::record::locked;
 
 /// One node's message, encoded.
-type Answer = Result<Vec<u8>, Status>;
+pub(super) type Answer = Result<Vec<u8>, Status>;
 
 pub(super) fn routes(node: Arc<Node>) -> Router {
     Router::new().fallback(call).with_state(node)
@@ -89,6 +84,13 @@ impl Node {
             }
             ("Bootstrap", Some(install)) => self.bootstrap(install).await,
             ("EtcdMemberList", _) => self.etcd_members().await,
+            ("EtcdForfeitLeadership", _) => self.forfeit_leadership().await,
+            ("EtcdLeaveCluster", Some(install)) => self.leave_etcd(install).await,
+            ("Shutdown", _) => {
+                self.machine.console.say("shutdown via API received");
+                self.shutdown.notify_one();
+                Ok(Vec::new())
+            }
             ("Kubeconfig", _) => {
                 kubeconfig(&*self.control_plane("kubeconfig")?).map_err(|error| unknown(&error))
             }
@@ -176,57 +178,7 @@ impl Node {
         Ok(reply.encode_to_vec())
     }
 
-    /// Like the real one, this looks only at its own node: a second node would found a second cluster.
-    async fn bootstrap(&self, install: &Install) -> Answer {
-        let config = self.config();
-        if !config.is_control_plane() {
-            return Err(Status::failed_precondition(
-                "bootstrap can only be performed on a control plane node",
-            ));
-        }
-        if timeout(Duration::from_secs(5), self.has_time.subscribe().wait_for(|has| *has))
-            .await
-            .is_err()
-        {
-            return Err(Status::failed_precondition("time is not in sync yet"));
-        }
-        let Some(&address) = self.machine.ports.addresses().first() else {
-            return Err(Status::failed_precondition("bootstrap is not available yet"));
-        };
-        let mut membership = locked(&install.membership);
-        if membership.is_some() {
-            return Err(Status::already_exists("etcd data directory is not empty"));
-        }
-        *membership = Some(Membership::founder(&config.node_name(address), address));
-        self.machine.console.say("bootstrap request received");
-        self.machine.count_bootstrap();
-        Ok(Vec::new())
-    }
-
-    async fn etcd_members(&self) -> Answer {
-        let etcd =
-            Etcd::new(&*self.control_plane("member list")?).map_err(|error| unknown(&error))?;
-        // Talos's etcd client waits for a server for as long as its caller does.
-        let members = loop {
-            match etcd.members(Ipv4Addr::LOCALHOST).await {
-                Ok(members) => break members,
-                Err(error) if !error.is::<reqwest::Error>() => return Err(unknown(&error)),
-                Err(_) => sleep(Duration::from_millis(100)).await,
-            }
-        };
-        let member = |member: &Value| grpc::EtcdMember {
-            id: member.text("/ID").parse().unwrap_or_default(),
-            hostname: member.text("/name").into(),
-            peer_urls: member.texts("/peerURLs").map(String::from).collect(),
-            client_urls: member.texts("/clientURLs").map(String::from).collect(),
-            is_learner: member["isLearner"] == true,
-        };
-        let legacy_members = members.iter().map(|member| member.text("/name").into()).collect();
-        Ok(grpc::EtcdMembers { legacy_members, members: members.iter().map(member).collect() }
-            .encode_to_vec())
-    }
-
-    fn control_plane(&self, call: &str) -> Result<Arc<Config>, Status> {
+    pub(super) fn control_plane(&self, call: &str) -> Result<Arc<Config>, Status> {
         let refusal =
             || Status::unimplemented(format!("{call} is only available on control plane nodes"));
         Some(self.config()).filter(|config| config.is_control_plane()).ok_or_else(refusal)
@@ -254,6 +206,6 @@ fn kubeconfig(config: &Config) -> anyhow::Result<Vec<u8>> {
     Ok(tar_gz([("kubeconfig".into(), Member::File(serde_saphyr::to_string(&kubeconfig)?.into()))])?)
 }
 
-fn unknown(error: &anyhow::Error) -> Status {
+pub(super) fn unknown(error: &anyhow::Error) -> Status {
     Status::unknown(format!("{error:#}"))
 }

@@ -1,15 +1,17 @@
 //! A control-plane node: founds or joins etcd, runs the API server and, as leader, the rest.
 
+use std::future;
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use tokio::net::TcpListener;
 use tokio::time::sleep;
 use url::Url;
 
 use super::config::authority;
 use super::etcd::Etcd;
-use super::{Install, Node, network};
+use super::{Install, Node, Standing, network};
 use crate::json::Lenient;
 use crate::kubernetes::servers::{ControlPlane, Membership, administrator, until_ready};
 use crate::kubernetes::{Api, workloads};
@@ -63,9 +65,38 @@ pub(super) async fn run(
             sleep(RETRY).await;
         }
         machine.console.say("etcd is running");
+        until_needed(&etcd).await?;
         tokio::try_join!(servers.run_api_server(), lead(node, &etcd, &api)).map(drop)
     };
-    tokio::try_join!(servers.run_etcd(&membership), kubernetes).map(drop)
+    let mut standing = node.standing.subscribe();
+    let serving = async { tokio::try_join!(servers.run_etcd(&membership), kubernetes).map(drop) };
+    let stopped = tokio::select! {
+        stopped = serving => stopped,
+        _ = standing.wait_for(|now| *now == Standing::Gone) => Ok(()),
+    };
+    if *standing.borrow() == Standing::Staying {
+        return stopped;
+    }
+    for (_, vip) in network::vips(&machine.hardware, &node.config())? {
+        machine.ports.release_vip(vip).await?;
+    }
+    future::pending().await
+}
+
+/// An API server takes hundreds of megabytes, so a node runs none until it leads or is called.
+async fn until_needed(etcd: &Etcd) -> Result<()> {
+    let listener = TcpListener::bind((Ipv4Addr::UNSPECIFIED, 6443)).await?;
+    tokio::select! {
+        () = until_leader_is(etcd, true) => {}
+        _ = listener.accept() => {}
+    }
+    Ok(())
+}
+
+async fn until_leader_is(etcd: &Etcd, wanted: bool) {
+    while etcd.is_leader().await.ok() != Some(wanted) {
+        sleep(Duration::from_millis(500)).await;
+    }
 }
 
 /// Waits for a bootstrap on this node, or for a peer that takes it in.
@@ -92,22 +123,17 @@ async fn join(
 /// Holds the VIPs and runs the cluster's controllers whenever this node leads etcd.
 async fn lead(node: &Node, etcd: &Etcd, api: &Api) -> Result<()> {
     let machine = &node.machine;
-    let until_leader_is = async |wanted| {
-        while etcd.is_leader().await.ok() != Some(wanted) {
-            sleep(Duration::from_secs(1)).await;
-        }
-    };
     until_ready(api).await;
     machine.console.say("kube-apiserver is running");
     loop {
-        until_leader_is(true).await;
+        until_leader_is(etcd, true).await;
         let vips = network::vips(&machine.hardware, &node.config())?;
         for &(port, vip) in &vips {
             machine.ports.hold_vip(port, vip).await?;
         }
-        let console = machine.world.record.console("platform");
+        let console = machine.world.record.console(&machine.world.discovery.cluster(&node.config()));
         tokio::select! {
-            () = until_leader_is(false) => {}
+            () = until_leader_is(etcd, false) => {}
             () = workloads::control(api, || node.config().provides(), &console) => {}
             () = addons::run(api, machine, &console) => {}
             () = argocd::run(api, machine) => {}

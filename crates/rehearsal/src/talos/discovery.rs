@@ -13,9 +13,16 @@ use crate::machine::Machine;
 use crate::pki::Authority;
 use crate::record::locked;
 
-/// The control-plane nodes that have ever booted, with their configs.
+/// The control-plane nodes that have ever booted.
 #[derive(Default)]
-pub(crate) struct Discovery(Mutex<Vec<(Ipv4Addr, Arc<Config>)>>);
+pub(crate) struct Discovery(Mutex<Vec<Member>>);
+
+struct Member {
+    address: Ipv4Addr,
+    config: Arc<Config>,
+    /// What the site calls the cluster of this machine, if it is a physical one.
+    cluster: Option<&'static str>,
+}
 
 /// The authorities that issue a node's certificates.
 pub(super) struct Trust {
@@ -33,8 +40,9 @@ impl Discovery {
     ) -> Result<Trust> {
         if config.is_control_plane() {
             let mut nodes = locked(&self.0);
-            nodes.retain(|(other, _)| *other != address);
-            nodes.push((address, config.clone()));
+            nodes.retain(|other| other.address != address);
+            let cluster = machine.hardware.cluster;
+            nodes.push(Member { address, config: config.clone(), cluster });
         }
         let is_issuer = |other: &Arc<Config>| {
             [(&config.machine, &other.machine), (&config.cluster, &other.cluster)].iter().all(
@@ -45,7 +53,7 @@ impl Discovery {
         };
         loop {
             if let Some(issuer) =
-                locked(&self.0).iter().map(|(_, other)| other).find(|other| is_issuer(other))
+                locked(&self.0).iter().map(|other| &other.config).find(|other| is_issuer(other))
             {
                 return Ok(Trust {
                     talos: authority(&issuer.machine["ca"]).context("machine.ca")?,
@@ -62,9 +70,20 @@ impl Discovery {
     /// The other control-plane nodes of a config's cluster.
     pub(super) fn peers(&self, config: &Config, own: Ipv4Addr) -> Vec<Ipv4Addr> {
         let nodes = locked(&self.0);
-        let peers = nodes.iter().filter(|(address, other)| {
-            *address != own && other.cluster["id"] == config.cluster["id"]
-        });
-        peers.map(|(address, _)| *address).collect()
+        let peers = nodes.iter().filter(|other| other.address != own && other.is_in(config));
+        peers.map(|other| other.address).collect()
+    }
+
+    /// The name of a config's cluster, in the report and on its console.
+    pub(super) fn cluster(&self, config: &Config) -> String {
+        let nodes = locked(&self.0);
+        let known = nodes.iter().filter(|node| node.is_in(config)).find_map(|node| node.cluster);
+        known.unwrap_or(config.cluster.text("/clusterName")).to_owned()
+    }
+}
+
+impl Member {
+    fn is_in(&self, config: &Config) -> bool {
+        self.config.cluster["id"] == config.cluster["id"]
     }
 }

@@ -3,9 +3,10 @@
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use reqwest::Client;
 use serde_json::{Value, json};
+use tokio::time::sleep;
 
 use super::config::{Config, authority};
 use crate::json::Lenient;
@@ -28,6 +29,43 @@ impl Etcd {
     pub(super) async fn is_leader(&self) -> Result<bool> {
         let status = self.call(Ipv4Addr::LOCALHOST, "maintenance/status", json!({})).await?;
         Ok(status["leader"] == status["header"]["member_id"])
+    }
+
+    pub(super) async fn own_id(&self) -> Result<Value> {
+        let status = self.call(Ipv4Addr::LOCALHOST, "maintenance/status", json!({})).await?;
+        Ok(status.at("/header/member_id").clone())
+    }
+
+    /// Returns the name of the new leader, which is empty if this node did not lead.
+    pub(super) async fn forfeit_leadership(&self) -> Result<String> {
+        let (own, members) = (self.own_id().await?, self.members(Ipv4Addr::LOCALHOST).await?);
+        let heir = members.iter().find(|member| member["ID"] != own);
+        let heir = heir.context("cannot forfeit leadership, only one member")?;
+        if !self.is_leader().await? {
+            return Ok(String::new());
+        }
+        let request = json!({"targetID": heir["ID"]});
+        self.call(Ipv4Addr::LOCALHOST, "maintenance/transfer-leadership", request).await?;
+        Ok(heir.text("/name").to_owned())
+    }
+
+    /// Removes a member, through the first of `servers` that answers.
+    pub(super) async fn remove(&self, servers: &[Ipv4Addr], id: &Value) -> Result<()> {
+        loop {
+            let mut refusal = anyhow!("no member of etcd answers");
+            for &server in servers {
+                match self.call(server, "cluster/member/remove", json!({"ID": id})).await {
+                    Err(error) if error.is::<reqwest::Error>() => {}
+                    Err(error) if !error.to_string().contains("member not found") => refusal = error,
+                    _ => return Ok(()),
+                }
+            }
+            // etcd says so until its members have been connected for some seconds.
+            if !refusal.to_string().contains("unhealthy cluster") {
+                return Err(refusal);
+            }
+            sleep(Duration::from_millis(500)).await;
+        }
     }
 
     /// Asks a member to take this node in as a learner.

@@ -143,3 +143,9 @@ pub(super) struct EtcdMember {
     #[prost(bool, tag = 6)]
     pub is_learner: bool,
 }
+
+#[derive(Message)]
+pub(super) struct EtcdForfeitLeadership {
+    #[prost(string, tag = 2)]
+    pub member: String,
+}

@@ -1,11 +1,13 @@
 //! A Talos node: maintenance mode, the install, and the installed system (siderolabs/talos 1.12).
 
 mod api;
+pub(crate) mod cloud;
 mod config;
 mod control_plane;
 mod discovery;
 mod etcd;
 mod grpc;
+mod membership;
 mod network;
 mod resources;
 
@@ -37,7 +39,10 @@ const SHUTDOWN_TIME: Duration = Duration::from_millis(300);
 /// What is on the disk.
 pub(crate) struct Install {
     version: String,
+    /// Empty on a clone of an image, until its first boot.
     config: Mutex<Arc<Config>>,
+    /// What a clone finds on its cloud-init drive.
+    user_data: Option<String>,
     /// Set once etcd has data, by a bootstrap or a join.
     membership: Mutex<Option<Membership>>,
 }
@@ -51,7 +56,17 @@ struct Node {
     /// The config in force, once there is one.
     config: watch::Sender<Option<Arc<Config>>>,
     has_time: watch::Sender<bool>,
+    standing: watch::Sender<Standing>,
     reboot: Notify,
+    shutdown: Notify,
+}
+
+/// Where a control-plane node stands with etcd during one boot. At the next, it joins again.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Standing {
+    Staying,
+    Leaving,
+    Gone,
 }
 
 pub(crate) async fn boot_from_network(
@@ -90,6 +105,12 @@ pub(crate) async fn boot_from_network(
     }
 
     network::from_arguments(machine, arguments).await?;
+    let config = maintain(machine, version).await?;
+    install(machine, config).await.context("the install failed")
+}
+
+/// Stays in maintenance mode until somebody sends a config.
+async fn maintain(machine: &Arc<Machine>, version: &str) -> Result<Arc<Config>> {
     let node = Node::new(machine, version, None);
     let identity = Identity::self_signed("maintenance-service.talos.dev")?;
     http::listen(API_PORT, identity.server(None)?, api::routes(node.clone())).await?;
@@ -100,7 +121,7 @@ pub(crate) async fn boot_from_network(
     let config =
         node.config.subscribe().wait_for(Option::is_some).await?.clone().context("no config")?;
     sleep(SHUTDOWN_TIME).await;
-    install(machine, config).await.context("the install failed")
+    Ok(config)
 }
 
 async fn install(machine: &Machine, config: Arc<Config>) -> Result<Exit> {
@@ -119,7 +140,7 @@ async fn install(machine: &Machine, config: Arc<Config>) -> Result<Exit> {
     machine.erase(Disk::Blank)?;
     machine.partition(disk, crate::machine::Layout::Talos)?;
     sleep(INSTALL_TIME).await;
-    let install = Install { version, config: Mutex::new(config), membership: Mutex::default() };
+    let install = Install { version, config: Mutex::new(config), user_data: None, membership: Mutex::default() };
     machine.finish_install(Disk::Talos(Arc::new(install)));
     Ok(Exit::Kexec)
 }
@@ -140,6 +161,11 @@ async fn pull_installer(machine: &Machine, image: &str) -> Result<String> {
 }
 
 pub(crate) async fn boot_disk(machine: &Arc<Machine>, install: Arc<Install>) -> Result<Exit> {
+    if locked(&install.config).machine.is_null()
+        && let Some(exit) = cloud::first_boot(machine, &install).await?
+    {
+        return Ok(exit);
+    }
     let config = locked(&install.config).clone();
     let node = Node::new(machine, &install.version, Some(install.clone()));
     node.config.send_replace(Some(config.clone()));
@@ -183,11 +209,13 @@ pub(crate) async fn boot_disk(machine: &Arc<Machine>, install: Arc<Install>) -> 
             never = kubelet => never,
         }
     };
-    tokio::select! {
-        stopped = services => stopped?,
-        () = node.reboot.notified() => sleep(SHUTDOWN_TIME).await,
-    }
-    Ok(Exit::Kexec)
+    let exit = tokio::select! {
+        stopped = services => stopped.map(|()| Exit::Kexec)?,
+        () = node.reboot.notified() => Exit::Kexec,
+        () = node.shutdown.notified() => Exit::PowerOff,
+    };
+    sleep(SHUTDOWN_TIME).await;
+    Ok(exit)
 }
 
 impl Node {
@@ -198,7 +226,9 @@ impl Node {
             install,
             config: watch::Sender::new(None),
             has_time: watch::Sender::new(false),
+            standing: watch::Sender::new(Standing::Staying),
             reboot: Notify::new(),
+            shutdown: Notify::new(),
         })
     }
 
