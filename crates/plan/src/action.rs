@@ -34,6 +34,12 @@ pub enum Action {
     RootApplication,
     /// Gets Harvester's images imported, and records what Harvester named their classes.
     Images,
+    /// Publishes the files that waited for those classes.
+    RecordImages,
+    /// Ends when a platform node that is a VM runs, votes in etcd and is Ready.
+    Join {
+        node: Name,
+    },
     /// Renders and publishes again, with all that the run has learned.
     Update,
     /// Ends when the cluster runs what the repository says.
@@ -96,6 +102,8 @@ impl Action {
             Self::RootApplication => "platform/root".to_owned(),
             Self::Images => "harvester/images".to_owned(),
             Self::RecordInstalls => "repository/installs".to_owned(),
+            Self::RecordImages => "repository/images".to_owned(),
+            Self::Join { node } => format!("join/{node}"),
             Self::Update => "repository/update".to_owned(),
             Self::Sync(cluster) => format!("{cluster}/sync"),
         }
@@ -125,6 +133,8 @@ impl Action {
             Self::RootApplication => "Point Argo CD at the repository".to_owned(),
             Self::Images => "Import images and learn their storage classes".to_owned(),
             Self::RecordInstalls => "Record Harvester's installs in the repository".to_owned(),
+            Self::RecordImages => "Record the images' classes in the repository".to_owned(),
+            Self::Join { node } => format!("Start {node} and join it to the platform"),
             Self::Update => "Record what was learned in the repository".to_owned(),
             Self::Sync(cluster) => format!("Sync {} with the repository", cluster.title()),
         }
@@ -143,6 +153,7 @@ impl Action {
             | Self::Download(Download::Probe | Download::Talos)
             | Self::Publish
             | Self::RecordInstalls
+            | Self::RecordImages
             | Self::Update
             | Self::Kubeconfig(Cluster::Platform)
             | Self::Register(_)
@@ -151,6 +162,7 @@ impl Action {
             Self::BootstrapEtcd | Self::Chart(Chart::Cilium) | Self::Nodes(Cluster::Harvester) => 2,
             Self::Chart(Chart::ArgoCd) | Self::Images | Self::Sync(Cluster::Harvester) => 5,
             Self::Install { system: System::Talos | System::Vyos, .. } => 7,
+            Self::Join { .. } => 9,
             Self::Download(Download::Harvester) => 10,
             // Harvester's first boot starts Kubernetes and all of its charts.
             Self::Kubeconfig(Cluster::Harvester) => 30,

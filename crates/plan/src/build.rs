@@ -31,6 +31,7 @@ pub(crate) fn steps(lab: &Lab) -> Vec<Step> {
         graph.add(Action::Download(Download::Harvester), []);
         graph.harvester(&nodes);
     }
+    graph.guests(lab);
 
     // Every step that can write to the lock comes before the last commit.
     graph.add(Action::Update, graph.ends());
@@ -44,7 +45,7 @@ pub(crate) fn steps(lab: &Lab) -> Vec<Step> {
 }
 
 #[derive(Default)]
-struct Graph {
+pub(crate) struct Graph {
     steps: Vec<Step>,
 }
 
@@ -139,7 +140,7 @@ impl Graph {
         actions.filter(|action| !awaited.contains(action)).cloned().collect()
     }
 
-    fn add(&mut self, action: Action, after: impl IntoIterator<Item = Action>) {
+    pub(crate) fn add(&mut self, action: Action, after: impl IntoIterator<Item = Action>) {
         self.steps.push(Step { action, after: after.into_iter().collect(), erases: Vec::new() });
     }
 }

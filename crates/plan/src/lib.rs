@@ -2,6 +2,7 @@
 
 mod action;
 mod build;
+mod guests;
 mod limits;
 mod requirements;
 

@@ -17,7 +17,12 @@ pub fn unsupported(lab: &Lab) -> Vec<&'static str> {
         (lab.boot.seed.is_some(), "a seed cluster (`boot.seed`)"),
         (lab.secrets.is_some(), "secrets from Infisical (`secrets`)"),
         (other_power, "power by IPMI, AMT or Wake-on-LAN (`power`)"),
-        (platform_nodes.any(|node| node.host.vm().is_some()), "platform nodes that are VMs (`vm`)"),
+        (
+            platform_nodes.any(|node| {
+                node.host.vm().is_some_and(|vm| *vm.install == seedbed_model::VmInstall::Netboot)
+            }),
+            "platform VMs that boot from the network (`install: netboot`)",
+        ),
         (
             platform.is_some_and(|platform| !platform.services.is_empty()),
             "platform services (`services`)",

@@ -60,7 +60,9 @@ fn step<'a>(site: &'a Site, action: &Action) -> Option<Box<dyn Step + 'a>> {
         Action::Doctor(ground) => Box::new(doctor::Preflight { site, ground: *ground }),
         Action::Render => Box::new(repository::Render { site }),
         Action::Publish => Box::new(repository::Publish { site }),
-        Action::RecordInstalls | Action::Update => Box::new(repository::Update { site }),
+        Action::RecordInstalls | Action::RecordImages | Action::Update => {
+            Box::new(repository::Update { site })
+        }
         Action::Install { machine, system } => {
             let mut nodes = site.lab.physical_nodes().into_iter();
             let node = nodes.find(|node| *node.machine.name == *machine)?;
@@ -74,6 +76,9 @@ fn step<'a>(site: &'a Site, action: &Action) -> Option<Box<dyn Step + 'a>> {
         }
         Action::Configure { node } => {
             Box::new(talos::Configure { site, node: platform?.nodes.named(node.as_str())? })
+        }
+        Action::Join { node } => {
+            Box::new(talos::Join { site, node: platform?.nodes.named(node.as_str())? })
         }
         Action::BootstrapEtcd => {
             Box::new(talos::Bootstrap { site, platform: platform?, founder: platform?.founder()? })

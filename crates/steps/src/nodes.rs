@@ -36,7 +36,11 @@ pub(crate) fn names(lab: &Lab, cluster: Cluster) -> Vec<&str> {
 
 impl Ready<'_> {
     fn judge(&self, nodes: &[Value]) -> Seen {
-        health::each(nodes, names(&self.site.lab, self.cluster), health::node)
+        // A VM comes later, and its own step waits for it.
+        let physical = self.site.lab.physical_nodes();
+        let mut names = names(&self.site.lab, self.cluster);
+        names.retain(|name| physical.iter().any(|node| node.name.as_str() == *name));
+        health::each(nodes, names, health::node)
     }
 }
 

@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use futures::future::{FutureExt, LocalBoxFuture, join_all};
 use seedbed_drivers::kubernetes::{Collection, name};
 use seedbed_engine::Seen;
-use seedbed_model::{Harvester, Platform};
+use seedbed_model::Harvester;
 use seedbed_plan::Cluster;
 use seedbed_render::charts::{self, Release};
 use serde::Serialize;
@@ -42,7 +42,7 @@ pub async fn status(site: &Site) -> Vec<Check> {
     }
     if let Some(platform) = &lab.platform {
         probes.extend([
-            ("platform/etcd", etcd(site, platform).boxed_local()),
+            ("platform/etcd", crate::talos::etcd::check(site, platform).boxed_local()),
             ("platform/nodes", ready(site, Cluster::Platform).boxed_local()),
             ("platform/cilium", workloads(site, charts::cilium(lab)).boxed_local()),
             ("platform/argocd", workloads(site, charts::argocd(lab)).boxed_local()),
@@ -69,16 +69,6 @@ pub async fn status(site: &Site) -> Vec<Check> {
         }
     }))
     .await
-}
-
-async fn etcd(site: &Site, platform: &Platform) -> Result<String> {
-    let members = site.any_control_plane(async |node| node.etcd_members().await).await?;
-    for node in platform.control_plane() {
-        let votes =
-            members.iter().any(|member| member.hostname == node.name.as_str() && !member.learner);
-        ensure!(votes, "{} is not a voting member", node.name);
-    }
-    Ok(format!("{} voting", members.iter().filter(|member| !member.learner).count()))
 }
 
 async fn ready(site: &Site, cluster: Cluster) -> Result<String> {

@@ -1,11 +1,14 @@
 //! The steps that turn machines into the platform cluster.
 
 mod cluster;
+pub(crate) mod etcd;
 mod install;
+mod join;
 
 use anyhow::{Context, Result};
 pub(crate) use cluster::{Bootstrap, Configure, Kubeconfig};
 pub(crate) use install::Install;
+pub(crate) use join::Join;
 use secrecy::SecretString;
 use seedbed_model::{Item, PlatformNode, Role};
 

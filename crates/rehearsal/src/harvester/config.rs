@@ -267,6 +267,7 @@ install:
             memory: 64 << 30,
             disks: vec![Drive { device: "/dev/sda".into(), symlink: None, size: 250 << 30 }],
             nics: vec![Nic {
+                network: None,
                 name: "eth0".into(),
                 mac: [2, 0, 0, 0, 0, 1],
                 megabits: Some(10_000),

@@ -18,6 +18,7 @@ use crate::record::Console;
 use crate::talos::cloud::{Drive, Layout};
 
 const INSTANCES: &str = "/apis/kubevirt.io/v1/virtualmachineinstances";
+const VM: &str = "VirtualMachine";
 const SECRETS: &str = "/api/v1/secrets";
 
 /// One look at the cluster.
@@ -42,6 +43,13 @@ pub(super) async fn run(api: &Api, host: &Machine, console: &Console) -> Result<
     for instance in &pass.instances {
         if !find(&vms, instance.namespace(), instance.name()).is_some_and(should_run) {
             api.delete(&path_of(INSTANCES, instance)).await?;
+        }
+    }
+    // A DataVolume goes with its VM.
+    for claim in &pass.claims {
+        let owner = claim.at("/metadata/ownerReferences/0");
+        if owner["kind"] == VM && vms.iter().all(|vm| *vm.at("/metadata/uid") != owner["uid"]) {
+            api.delete(&path_of(CLAIMS, claim)).await?;
         }
     }
     for vm in &vms {
@@ -87,15 +95,23 @@ impl Pass<'_> {
         Ok(())
     }
 
-    /// Those of Harvester's annotation, and those of blank DataVolumes, into which CDI writes nothing.
+    /// Those of Harvester's annotation, and those of blank data volumes, which CDI leaves alone.
     async fn make_claims(&self, vm: &Value) -> Result<()> {
         let volumes = vm.items("/spec/dataVolumeTemplates").iter();
         let blank = volumes.filter(|volume| volume.at("/spec/source/blank").is_object());
-        let blank = blank.map(|it| json!({"metadata": it["metadata"], "spec": it.at("/spec/pvc")}));
+        let owner = json!({
+            "apiVersion": "kubevirt.io/v1", "kind": VM, "name": vm.name(), "uid": vm.at("/metadata/uid"),
+        });
+        let blank = blank.map(|volume| {
+            let mut claim = json!({"metadata": volume["metadata"], "spec": volume.at("/spec/pvc")});
+            claim["metadata"]["ownerReferences"] = json!([owner]);
+            claim
+        });
         let claims = claim_templates(vm)?.into_iter().filter(Value::is_object).chain(blank);
         for mut claim in claims.collect::<Vec<_>>() {
             if find(&self.claims, vm.namespace(), claim.name()).is_none() {
-                (claim["apiVersion"], claim["kind"]) = ("v1".into(), "PersistentVolumeClaim".into());
+                (claim["apiVersion"], claim["kind"]) =
+                    ("v1".into(), "PersistentVolumeClaim".into());
                 self.api.create(&collection(CLAIMS, vm), claim).await?;
             }
         }
@@ -162,7 +178,8 @@ async fn user_data(api: &Api, vm: &Value) -> Result<Option<Drive>> {
     let user_data = match source.text("/secretRef/name") {
         "" => source.text("/userData").to_owned() + &source.decoded("/userDataBase64"),
         name => {
-            let secret = api.get(&path_in(SECRETS, vm.namespace(), name)).await?.unwrap_or_default();
+            let secret =
+                api.get(&path_in(SECRETS, vm.namespace(), name)).await?.unwrap_or_default();
             let texts = ["/data/userdata", "/data/userData"].map(|key| secret.decoded(key));
             let text = texts.into_iter().find(|text| !text.is_empty());
             text.ok_or_else(|| anyhow::anyhow!("no cloud-init data-source found at volume"))?

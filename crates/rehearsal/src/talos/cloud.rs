@@ -45,7 +45,11 @@ impl Image {
             "openstack-amd64.qcow2" | "openstack-amd64.raw" => Layout::ConfigDrive,
             _ => return None,
         };
-        release(version).map(|_| Self { schematic: schematic.into(), version: version.into(), reads })
+        release(version).map(|_| Self {
+            schematic: schematic.into(),
+            version: version.into(),
+            reads,
+        })
     }
 
     /// A disk that has never booted.

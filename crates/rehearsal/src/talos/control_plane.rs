@@ -131,7 +131,8 @@ async fn lead(node: &Node, etcd: &Etcd, api: &Api) -> Result<()> {
         for &(port, vip) in &vips {
             machine.ports.hold_vip(port, vip).await?;
         }
-        let console = machine.world.record.console(&machine.world.discovery.cluster(&node.config()));
+        let console =
+            machine.world.record.console(&machine.world.discovery.cluster(&node.config()));
         tokio::select! {
             () = until_leader_is(etcd, false) => {}
             () = workloads::control(api, || node.config().provides(), &console) => {}

@@ -56,7 +56,9 @@ impl Etcd {
             for &server in servers {
                 match self.call(server, "cluster/member/remove", json!({"ID": id})).await {
                     Err(error) if error.is::<reqwest::Error>() => {}
-                    Err(error) if !error.to_string().contains("member not found") => refusal = error,
+                    Err(error) if !error.to_string().contains("member not found") => {
+                        refusal = error;
+                    }
                     _ => return Ok(()),
                 }
             }

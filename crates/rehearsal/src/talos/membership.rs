@@ -69,7 +69,8 @@ impl Node {
 
     pub(super) async fn forfeit_leadership(&self) -> Answer {
         let moved = self.etcd("etcd forfeit leadership")?.forfeit_leadership().await;
-        let member = moved.map_err(|error| unknown(&error.context("failed to forfeit leadership")))?;
+        let member =
+            moved.map_err(|error| unknown(&error.context("failed to forfeit leadership")))?;
         Ok(grpc::EtcdForfeitLeadership { member }.encode_to_vec())
     }
 
@@ -78,7 +79,11 @@ impl Node {
         let failed = |error: anyhow::Error| unknown(&error.context("failed to leave cluster"));
         let own = etcd.own_id().await.map_err(failed)?;
         let address = self.machine.ports.addresses().first().copied();
-        let peers = self.machine.world.discovery.peers(&self.config(), address.unwrap_or(Ipv4Addr::LOCALHOST));
+        let peers = self
+            .machine
+            .world
+            .discovery
+            .peers(&self.config(), address.unwrap_or(Ipv4Addr::LOCALHOST));
         self.standing.send_replace(Standing::Leaving);
         // Through a peer first, since a member that removes itself may stop before it answers.
         let servers: Vec<_> = peers.into_iter().chain([Ipv4Addr::LOCALHOST]).collect();
@@ -88,7 +93,8 @@ impl Node {
         }
         self.standing.send_replace(Standing::Gone);
         *locked(&install.membership) = None;
-        fs::remove_dir_all(self.machine.files().join("etcd")).map_err(|error| failed(error.into()))?;
+        fs::remove_dir_all(self.machine.files().join("etcd"))
+            .map_err(|error| failed(error.into()))?;
         self.machine.console.say("left etcd, and removed its data");
         Ok(Vec::new())
     }

@@ -140,7 +140,12 @@ async fn install(machine: &Machine, config: Arc<Config>) -> Result<Exit> {
     machine.erase(Disk::Blank)?;
     machine.partition(disk, crate::machine::Layout::Talos)?;
     sleep(INSTALL_TIME).await;
-    let install = Install { version, config: Mutex::new(config), user_data: None, membership: Mutex::default() };
+    let install = Install {
+        version,
+        config: Mutex::new(config),
+        user_data: None,
+        membership: Mutex::default(),
+    };
     machine.finish_install(Disk::Talos(Arc::new(install)));
     Ok(Exit::Kexec)
 }

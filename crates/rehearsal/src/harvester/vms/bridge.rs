@@ -26,7 +26,8 @@ pub(super) async fn network(
         (MANAGEMENT, Disk::Harvester(install)) => install.management_nic(),
         (cluster_network, _) => {
             let uplinks = api.list(UPLINKS).await?;
-            let own = uplinks.iter().filter(|it| it.text("/spec/clusterNetwork") == cluster_network);
+            let own =
+                uplinks.iter().filter(|it| it.text("/spec/clusterNetwork") == cluster_network);
             let mut nics = own.flat_map(|uplink| uplink.texts("/spec/uplink/nics"));
             nics.find_map(|nic| host.hardware.nic_named(nic))
                 .with_context(|| format!("no node has an uplink for {cluster_network}"))?

@@ -103,8 +103,9 @@ impl Guests {
         }
 
         let world = host.world.clone();
-        let has_agent =
-            talos.as_ref().is_some_and(|talos| world.factory.includes(&talos.schematic, GUEST_AGENT));
+        let has_agent = talos
+            .as_ref()
+            .is_some_and(|talos| world.factory.includes(&talos.schematic, GUEST_AGENT));
         let contents = match talos {
             Some(talos) => Disk::Talos(Arc::new(talos.clone_with(user_data(api, vm).await?))),
             None => Disk::Blank,
