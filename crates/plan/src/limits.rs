@@ -1,6 +1,6 @@
 //! The parts of a lab file that no step carries out.
 
-use seedbed_model::{ImageSource, Lab, Power};
+use seedbed_model::{ImageSource, Lab};
 
 /// What `up` cannot build for this lab. It refuses to start, so that no lab is left half made.
 pub fn unsupported(lab: &Lab) -> Vec<&'static str> {
@@ -9,14 +9,10 @@ pub fn unsupported(lab: &Lab) -> Vec<&'static str> {
     let mut vms = harvester.iter().flat_map(|harvester| &harvester.vms);
     let mut classes = harvester.iter().flat_map(|harvester| &harvester.storage_classes);
     let mut platform_nodes = platform.iter().flat_map(|platform| &platform.nodes);
-    let nodes = lab.physical_nodes();
-    let other_power =
-        nodes.iter().any(|node| !matches!(*node.machine.power, Power::Manual | Power::Redfish(_)));
     [
         (lab.router.is_some(), "a VyOS router (`router`)"),
         (lab.boot.seed.is_some(), "a seed cluster (`boot.seed`)"),
         (lab.secrets.is_some(), "secrets from Infisical (`secrets`)"),
-        (other_power, "power by IPMI, AMT or Wake-on-LAN (`power`)"),
         (
             platform_nodes.any(|node| {
                 node.host.vm().is_some_and(|vm| *vm.install == seedbed_model::VmInstall::Netboot)

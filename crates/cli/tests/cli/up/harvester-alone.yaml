@@ -14,11 +14,12 @@ machines:
     <<: *node
     nics:
       eno1: { mac: "02:00:00:00:70:01", speed: 10G }
-    power: { redfish: "https://10.70.1.101" }
+    power: { amt: 10.70.1.101 }
   two:
     <<: *node
     nics:
       eno1: { mac: "02:00:00:00:70:02", speed: 10G }
+    power: wake-on-lan
 harvester:
   network: mgmt
   vip: 10.70.20.10
