@@ -62,6 +62,11 @@ fn list(site: &Site, format: Format) -> Result<()> {
 
 fn set(site: &Site, name: &str) -> Result<()> {
     let secrets = needed(&site.lab);
+    // `power` can also switch a machine that the lab does not use.
+    let with_bmc = site.lab.machines.iter().filter(|machine| machine.power.has_login());
+    let logins = with_bmc.map(|machine| Secret::BmcLogin(machine.name.value.clone()));
+    let spare: Vec<_> = logins.filter(|login| !secrets.contains(login)).collect();
+    let secrets = [secrets, spare].concat();
     let names: Vec<_> = secrets.iter().map(Secret::name).collect();
     let secret = secrets.iter().find(|secret| secret.name() == name);
     let secret = secret.ok_or_else(|| WrongUsage::unknown("secret of this lab", name, &names))?;

@@ -67,8 +67,9 @@ pub(super) fn with_cure(machine: &Item<Machine>, cause: anyhow::Error) -> Failur
     let cure = match (cause.downcast_ref(), &*machine.power) {
         (Some(Trouble::Login), _) => store_login(machine),
         (Some(Trouble::Certificate { .. }), _) => format!(
-            "if you replaced the certificate or the BMC, delete `{name}` under `bmcCertificates` in \
-             lab.lock; if not, something else answers at its address, and was sent no login"
+            "if you replaced the certificate or the BMC, write the new hash for `{name}` under \
+             `bmcCertificates` in lab.lock; if not, something else answers at its address, and was \
+             sent no login"
         ),
         (Some(Trouble::NoIpmitool), _) => {
             "install it, as with `sudo apt-get install ipmitool`".to_owned()

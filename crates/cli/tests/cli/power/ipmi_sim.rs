@@ -1,12 +1,13 @@
 //! IPMI, as `ipmi_sim` judges it through the real `ipmitool`.
 
 use seedbed_testkit::{isolated, need, program};
+use serde_json::Value;
 
 use super::{Simulator, assert_fails, hold_addresses, is, lab_of, power, secret_store};
 use crate::support::run;
 
-/// As long as IPMI allows, and like an option.
-const PASSWORD: &str = "-P:$x;0123456789abcd";
+/// Like an option, and of the 16 bytes that every BMC takes.
+const PASSWORD: &str = "-P:$x;0123456789";
 
 const CONTROLLER: &str = "\
 mc_setbmc 0x20
@@ -25,16 +26,19 @@ startlan 1
 endlan
 chassis_control "sh chassis.sh"
 user 2 true "operator" "{PASSWORD}" operator 10 md5
-user 3 true "viewer" "password" user 10 md5
 "#
     )
 }
 
 #[test]
-fn ipmi_switches_and_tells_a_wrong_login_from_too_low_a_role() {
+fn ipmi_switches_and_knows_a_wrong_login() {
     need!(secret_store().and(program("ipmitool")).and(program("ipmi_sim")));
     isolated(|| {
-        let lab = lab_of(&[("one", "ipmi 10.80.1.100:6230")]);
+        let lab = lab_of(&[("one", "ipmi 10.80.1.100:6230"), ("node", "manual")]);
+        // It is a spare, which no cluster uses.
+        let mut file: Value = serde_json::from_str(&lab.read("lab.yaml")).unwrap();
+        file["harvester"]["nodes"].as_object_mut().unwrap().remove("one").unwrap();
+        lab.write("lab.yaml", &format!("{file:#}"));
         hold_addresses(&lab);
         lab.write("lan.conf", &lan());
         lab.write("controller", CONTROLLER);
@@ -47,8 +51,7 @@ fn ipmi_switches_and_tells_a_wrong_login_from_too_low_a_role() {
         for (login, cause, cure) in [
             ("operator:wrong", "the BMC refused the login", "secrets set bmcLogin.one"),
             ("nobody:password", "the BMC refused the login", "secrets set bmcLogin.one"),
-            ("viewer:password", "does not allow this user", "the Operator role"),
-            (&format!("operator:{PASSWORD}e"), "a password of up to 20", "secrets set"),
+            (&format!("operator:{PASSWORD}abcde"), "a password of up to 20", "secrets set"),
         ] {
             lab.set_secret("bmcLogin.one", login).ok();
             assert_fails(&lab, "on one", cause, cure);

@@ -67,10 +67,8 @@ fn redfish_switches_and_pins_and_refuses_a_new_certificate() {
         drop(sushy);
         let (_sushy, second) = start(&lab);
         let changed = format!("from SHA-256 {first} to {second}");
-        assert_fails(&lab, "on one", &changed, "delete `one` under `bmcCertificates` in lab.lock");
-        let lock = lab.read("lab.lock");
-        let kept = lock.lines().filter(|line| !line.contains(&first));
-        lab.write("lab.lock", &kept.collect::<Vec<_>>().join("\n"));
-        lab.seedbed("power status one").ok().says(&second);
+        assert_fails(&lab, "on one", &changed, "new hash for `one` under `bmcCertificates`");
+        lab.edit("lab.lock", &first, &second);
+        assert_eq!(power(&lab, "status one"), is("off", false));
     });
 }
