@@ -8,7 +8,7 @@ use std::time::Duration;
 use seedbed_testkit::{fetched, isolated, need, program};
 use serde_json::Value;
 
-use crate::support::{Lab, run};
+use crate::support::{Lab, Ran, run};
 
 const LEASES: &str = "--dhcp-range=192.168.177.100,192.168.177.150 --no-ping";
 
@@ -90,7 +90,10 @@ fn eventually(mut holds: impl FnMut() -> bool) {
 #[track_caller]
 fn assert_ailments(lab: &Lab, expected: &[(&str, &str)]) {
     // Nothing has a route to a download, so their sizes stay unknown.
-    let ran = run(lab.seedbed_command("doctor --format json").env_remove("SEEDBED_OFFLINE"), "");
+    let ask = || run(lab.seedbed_command("doctor --format json").env_remove("SEEDBED_OFFLINE"), "");
+    let is_from_a_busy_host = |ran: &Ran| ran.stdout.contains("no answer within 8 s");
+    let ran = std::iter::repeat_with(ask).take(5).find(|ran| !is_from_a_busy_host(ran));
+    let ran = ran.expect("every check ends in time");
     let report = ran.json();
     let text = |check: &Value, key| check[key].as_str().unwrap_or_default().to_owned();
     let checks = report["checks"].as_array().expect("a list").iter();

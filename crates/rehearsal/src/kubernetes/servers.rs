@@ -120,6 +120,8 @@ impl ControlPlane<'_> {
             // This etcd is too old to keep a watch cache fresh, and a cache for each kind costs
             // seconds at start.
             "--watch-cache=false".into(),
+            // It has a handful of clients, and queueing them fairly only costs time.
+            "--enable-priority-and-fairness=false".into(),
         ];
         if !self.secretbox_key.is_empty() {
             let secretbox =
@@ -138,7 +140,8 @@ impl ControlPlane<'_> {
     async fn run(&self, program: Program, flags: &[String]) -> Result<()> {
         let log = self.path(&format!("{}.log", program.name()));
         let mut command = Command::new(self.machine.world.supplies.program(program));
-        command.args(flags).env_clear().current_dir(self.machine.files());
+        // With Go's default, collecting garbage takes much of a server's start.
+        command.args(flags).env_clear().env("GOGC", "200").current_dir(self.machine.files());
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(fs::File::create(&log)?);
         // In a group of its own, so that the terminal's Ctrl-C reaches only the user's command.
         let running = command.process_group(0).kill_on_drop(true).status();

@@ -52,15 +52,14 @@ impl Preflight<'_> {
 #[async_trait(?Send)]
 impl Step for Preflight<'_> {
     async fn observe(&self) -> Result<Seen, Failure> {
-        match self.examine().await {
-            Err(failure) if self.ground == Ground::BehindRouter => {
-                Ok(Seen::NotYet(failure.to_string()))
-            }
-            result => result.map(Seen::Holds),
-        }
+        Ok(Seen::unless(self.examine().await.err().map(|failure| failure.to_string())))
     }
 
     async fn act(&self, progress: &Progress<'_>) -> Result<(), Failure> {
+        if self.ground == Ground::AsFound {
+            // A busy host or a lost packet must not stop the run, so it takes two failures.
+            return progress.wait("a second opinion", SETTLING, self.examine()).await;
+        }
         let mut cure = None;
         let settled = async || {
             Ok(self.examine().await.map_or_else(
