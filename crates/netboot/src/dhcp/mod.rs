@@ -6,13 +6,15 @@ mod packet;
 #[cfg(test)]
 mod tests;
 
-use std::io::{self, IoSlice};
-use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
+use std::io::{self, IoSlice, IoSliceMut};
+use std::net::{Ipv4Addr, SocketAddrV4, UdpSocket};
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
 
 use nix::libc::{in_addr, in_pktinfo};
-use nix::sys::socket::{ControlMessage, MsgFlags, SockaddrIn, sendmsg};
+use nix::sys::socket::{ControlMessage, MsgFlags, SockaddrIn, recvmsg, sendmsg};
 use seedbed_model::Mac;
 
 use self::answer::{Intent, Knowledge, Reply, answer};
@@ -20,32 +22,54 @@ pub use self::client::{Architecture, Client};
 use crate::state::{Sender, State};
 use crate::{Config, Loader, Machine, Mode, What, strangers};
 
+/// While packets keep coming, they gather for this long. To be woken for each costs more than its answer.
+const GATHER: Duration = Duration::from_micros(200);
+
 /// Answers what arrives on `socket` until the server stops.
 pub(crate) fn listen(socket: &UdpSocket, port: u16, state: &Arc<State>) {
     let mut buffer = [0; 4096];
+    let mut flags = MsgFlags::empty();
+    let mut has_paused = false;
     while !state.is_stopped() {
-        let Ok((length, SocketAddr::V4(from))) = socket.recv_from(&mut buffer) else { continue };
-        let outcome = answer(&buffer[..length], from, port, state);
-        let sender = outcome.mac.map_or(Sender::Address(*from.ip()), Sender::Mac);
-        // Told before the reply goes, so that nothing which follows from it is told first.
-        for what in outcome.events {
-            match (&what, outcome.mac) {
-                (What::AskedForAddress { offered, .. }, Some(mac)) => {
-                    state.set_address(mac, *offered);
-                }
-                (What::TookAddress { address, .. }, Some(mac)) => {
-                    state.set_address(mac, Some(*address));
-                }
-                _ => {}
+        let mut parts = [IoSliceMut::new(&mut buffer)];
+        let received = recvmsg::<SockaddrIn>(socket.as_raw_fd(), &mut parts, None, flags);
+        match received.map(|received| (received.bytes, received.address)) {
+            // The socket was shut down.
+            _ if state.is_stopped() => {}
+            Ok((length, Some(from))) => {
+                respond(socket, &buffer[..length], from.into(), port, state);
+                (flags, has_paused) = (MsgFlags::MSG_DONTWAIT, false);
             }
-            state.emit(&sender, what);
+            _ if has_paused => flags = MsgFlags::empty(),
+            _ => {
+                thread::sleep(GATHER);
+                has_paused = true;
+            }
         }
-        if let Some(reply) = outcome.reply
-            && let Err(error) = send(socket, state.config.address, &reply)
-        {
-            let why = format!("the reply could not be sent to {}: {error}", reply.to.ip());
-            state.emit(&sender, What::Unanswered { why });
+    }
+}
+
+fn respond(socket: &UdpSocket, packet: &[u8], from: SocketAddrV4, port: u16, state: &Arc<State>) {
+    let outcome = answer(packet, from, port, state);
+    let sender = outcome.mac.map_or(Sender::Address(*from.ip()), Sender::Mac);
+    // Told before the reply goes, so that nothing which follows from it is told first.
+    for what in outcome.events {
+        match (&what, outcome.mac) {
+            (What::AskedForAddress { offered, .. }, Some(mac)) => {
+                state.set_address(mac, *offered);
+            }
+            (What::TookAddress { address, .. }, Some(mac)) => {
+                state.set_address(mac, Some(*address));
+            }
+            _ => {}
         }
+        state.emit(&sender, what);
+    }
+    if let Some(reply) = outcome.reply
+        && let Err(error) = send(socket, state.config.address, &reply)
+    {
+        let why = format!("the reply could not be sent to {}: {error}", reply.to.ip());
+        state.emit(&sender, What::Unanswered { why });
     }
 }
 

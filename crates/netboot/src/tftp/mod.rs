@@ -1,5 +1,6 @@
 //! Read-only TFTP (RFC 1350) with block size, file size and window options (RFC 2347-2349, 7440).
 
+mod blocks;
 mod packet;
 mod transfer;
 

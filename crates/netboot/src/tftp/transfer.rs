@@ -1,11 +1,11 @@
 //! Sends one file, a window of blocks at a time.
 
-use std::fs::File;
-use std::io::{self, BufReader, ErrorKind, Read, Seek, SeekFrom};
+use std::io::{self, ErrorKind};
 use std::net::UdpSocket;
 use std::time::{Duration, Instant};
 
-use super::packet::{self, DATA, ErrorCode, Response, Terms};
+use super::blocks::{Blocks, on_the_wire};
+use super::packet::{self, ErrorCode, Response, Terms};
 use crate::download::Download;
 use crate::files::Opened;
 use crate::state::State;
@@ -37,9 +37,7 @@ pub(super) fn run(
     let mut acknowledged = 0;
     while acknowledged < count {
         let (first, last) = (acknowledged + 1, count.min(acknowledged + u64::from(terms.window)));
-        let send_window =
-            || (first..=last).try_for_each(|number| socket.send(blocks.packet(number)?).map(drop));
-        let error = match link.exchange(first, last, send_window) {
+        let error = match link.exchange(first, last, || blocks.send(socket, first, last)) {
             Ok(number) => {
                 acknowledged = number;
                 continue;
@@ -115,41 +113,5 @@ impl Link<'_> {
             }
         }
         Err(io::Error::from(ErrorKind::TimedOut).into())
-    }
-}
-
-/// Block numbers wrap round to 0, so a file may be of any size.
-#[expect(clippy::cast_possible_truncation)]
-fn on_the_wire(number: u64) -> u16 {
-    number as u16
-}
-
-/// A file as numbered data packets.
-struct Blocks {
-    reader: BufReader<File>,
-    position: u64,
-    size: u64,
-    block: u16,
-    packet: Vec<u8>,
-}
-
-impl Blocks {
-    fn new(Opened { file, size }: Opened, block: u16) -> Self {
-        let reader = BufReader::with_capacity(64 << 10, file);
-        Self { reader, position: 0, size, block, packet: vec![0; 4 + usize::from(block)] }
-    }
-
-    fn packet(&mut self, number: u64) -> io::Result<&[u8]> {
-        let start = (number - 1) * u64::from(self.block);
-        if start != self.position {
-            self.reader.seek(SeekFrom::Start(start))?;
-        }
-        let length = u16::try_from(self.size - start).unwrap_or(self.block).min(self.block);
-        let packet = &mut self.packet[..4 + usize::from(length)];
-        let [high, low] = on_the_wire(number).to_be_bytes();
-        packet[..4].copy_from_slice(&[0, DATA, high, low]);
-        self.reader.read_exact(&mut packet[4..])?;
-        self.position = start + u64::from(length);
-        Ok(packet)
     }
 }

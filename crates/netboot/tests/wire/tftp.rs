@@ -8,7 +8,7 @@ use seedbed_netboot::{Config, Loader, Server};
 use seedbed_testkit::{isolated, need, program};
 use tempfile::TempDir;
 
-use crate::network::{SERVER, boot_network, curl, folder, pattern, told_until};
+use crate::network::{Host, SERVER, boot_network, curl, folder, ip, pattern, told_until};
 
 fn serve(files: &[(&str, &[u8])]) -> (Server, TempDir) {
     let files = folder(files);
@@ -22,7 +22,9 @@ struct Client {
 
 impl Client {
     fn ask(name: &[u8], options: &str) -> Self {
-        let socket = UdpSocket::bind("10.0.0.3:0").unwrap();
+        // The server's own host has two addresses, and any other has one.
+        let socket =
+            UdpSocket::bind("10.0.0.3:0").or_else(|_| UdpSocket::bind("0.0.0.0:0")).unwrap();
         socket.set_read_timeout(Some(Duration::from_secs(10))).unwrap();
         let client = Self { socket, transfer: (SERVER, 69).into() };
         client
@@ -141,6 +143,19 @@ fn a_file_arrives_whole_when_one_packet_in_twenty_is_lost() {
             };
             let mut client = Client::ask(b"file", &format!("blksize 1000 windowsize {window} "));
             assert_eq!(client.read(1000, window, is_lost).unwrap(), pattern(40_000));
+        }
+    });
+}
+
+#[test]
+fn a_window_arrives_whole_whether_or_not_the_link_takes_bundles() {
+    isolated(|| {
+        let (_serving, host) = (serve(&[("file", &pattern(1468 * 100))]), Host::new("boot", 1));
+        host.ip("address add 10.0.0.11/24 dev eth0");
+        for mtu in [1500, 1200] {
+            ip(&format!("link set boot mtu {mtu}"));
+            let mut client = host.enter(|| Client::ask(b"file", "blksize 1468 windowsize 40 "));
+            assert!(client.read(1468, 40, || false).unwrap() == pattern(1468 * 100), "{mtu}");
         }
     });
 }

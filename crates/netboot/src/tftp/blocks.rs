@@ -1,0 +1,74 @@
+//! A file as numbered data packets.
+
+use std::fs::File;
+use std::io::{self, BufReader, IoSlice, Read, Seek, SeekFrom};
+use std::net::UdpSocket;
+use std::os::fd::AsRawFd;
+
+use nix::sys::socket::{ControlMessage, MsgFlags, sendmsg};
+
+use super::packet::DATA;
+use crate::files::Opened;
+
+const HEADER: u16 = 4;
+/// As many of the largest blocks as fit one UDP datagram, rounded down.
+const LARGEST_BUNDLE: usize = 32;
+
+pub(super) struct Blocks {
+    reader: BufReader<File>,
+    position: u64,
+    size: u64,
+    block: u16,
+    /// The packets of one window, end to end.
+    packets: Vec<u8>,
+    can_bundle: bool,
+}
+
+impl Blocks {
+    pub(super) fn new(Opened { file, size }: Opened, block: u16) -> Self {
+        let reader = BufReader::with_capacity(64 << 10, file);
+        Self { reader, position: 0, size, block, packets: Vec::new(), can_bundle: true }
+    }
+
+    /// A window crosses the kernel in bundles, which are cut into packets on the way out.
+    pub(super) fn send(&mut self, socket: &UdpSocket, first: u64, last: u64) -> io::Result<()> {
+        self.packets.clear();
+        (first..=last).try_for_each(|number| self.append(number))?;
+        let length = HEADER + self.block;
+        for bundle in self.packets.chunks(LARGEST_BUNDLE * usize::from(length)) {
+            // Linux refuses a bundle on a NIC without checksum offload, or a path with a lower MTU.
+            if self.can_bundle && bundle.len() > length.into() {
+                let (parts, cut) =
+                    ([IoSlice::new(bundle)], [ControlMessage::UdpGsoSegments(&length)]);
+                if sendmsg::<()>(socket.as_raw_fd(), &parts, &cut, MsgFlags::empty(), None).is_ok()
+                {
+                    continue;
+                }
+                self.can_bundle = false;
+            }
+            bundle.chunks(length.into()).try_for_each(|packet| socket.send(packet).map(drop))?;
+        }
+        Ok(())
+    }
+
+    fn append(&mut self, number: u64) -> io::Result<()> {
+        let start = (number - 1) * u64::from(self.block);
+        if start != self.position {
+            self.reader.seek(SeekFrom::Start(start))?;
+        }
+        let length = u16::try_from(self.size - start).unwrap_or(self.block).min(self.block);
+        let [high, low] = on_the_wire(number).to_be_bytes();
+        self.packets.extend([0, DATA, high, low]);
+        let data = self.packets.len();
+        self.packets.resize(data + usize::from(length), 0);
+        self.reader.read_exact(&mut self.packets[data..])?;
+        self.position = start + u64::from(length);
+        Ok(())
+    }
+}
+
+/// Block numbers wrap round to 0, so a file may be of any size.
+#[expect(clippy::cast_possible_truncation)]
+pub(super) fn on_the_wire(number: u64) -> u16 {
+    number as u16
+}
