@@ -1,7 +1,9 @@
 //! `cargo xtask bench`: measures the real commands, and prints each figure beside its target.
 
+pub(crate) mod boot;
 mod labs;
 mod measure;
+mod wire;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -11,18 +13,29 @@ use self::measure::{Run, medians};
 use crate::debian;
 use crate::shell::{self, cargo, target};
 
-pub(crate) fn run() -> Result<(), String> {
-    debian::install(&["time"])?;
-    let mut bench = Bench { seedbed: seedbed()?, scratch: target().join("bench"), misses: 0 };
-    let talosctl = talosctl()?;
-    eprintln!("{:<56}{:>10}  Target", "Figure", "Measured");
-    bench.homelab(&talosctl)?;
-    bench.large_lab()?;
-    bench.refusals()?;
-    match bench.misses {
-        0 => Ok(()),
-        misses => Err(format!("{misses} of the targets were missed")),
+/// Measures the parts that are named, or all.
+pub(crate) fn run(names: &[String]) -> Result<(), String> {
+    let is_part = |name: &str| ["offline", "boot"].contains(&name) || boot::PARTS.contains(&name);
+    if let Some(name) = names.iter().find(|name| !is_part(name)) {
+        return Err(format!("{name} is none of offline, boot, {}", boot::PARTS.join(", ")));
     }
+    let is_wanted = |part: &str| names.is_empty() || names.iter().any(|name| name == part);
+    let mut bench = Bench { seedbed: seedbed()?, scratch: target().join("bench"), misses: 0 };
+    eprintln!("{:<56}{:>14}  Target", "Figure", "Measured");
+    if is_wanted("offline") {
+        debian::install(&["time"])?;
+        bench.homelab(&talosctl()?)?;
+        bench.large_lab()?;
+        bench.refusals()?;
+    }
+    let parts: Vec<_> =
+        boot::PARTS.into_iter().filter(|part| is_wanted("boot") || is_wanted(part)).collect();
+    if !parts.is_empty() {
+        // Made here, so that it does not belong to root.
+        fs::create_dir_all(&bench.scratch).map_err(|error| error.to_string())?;
+        boot::run(&bench.seedbed, &bench.scratch, &parts)?;
+    }
+    bench.verdict()
 }
 
 struct Bench {
@@ -55,7 +68,7 @@ impl Bench {
             };
             Ok([peer, both()?, both()?])
         })?;
-        eprintln!("{:<56}{peer:>7.1} ms", "talosctl gen config");
+        Self::figure("talosctl gen config", peer, "ms");
         self.row("homelab: check and a first render", first, peer, "ms");
         self.row("homelab: check and an up-to-date render", again, peer, "ms");
         Ok(())
@@ -97,10 +110,31 @@ impl Bench {
         Ok(folder)
     }
 
+    /// One that has no target.
+    fn figure(figure: &str, measured: f64, unit: &str) {
+        eprintln!("{figure:<56}{measured:>9.1} {unit}");
+    }
+
     fn row(&mut self, figure: &str, measured: f64, limit: f64, unit: &str) {
-        let verdict = if measured < limit { "" } else { "  MISSED" };
-        self.misses += usize::from(!verdict.is_empty());
-        eprintln!("{figure:<56}{measured:>7.1} {unit:<2}  under {limit:.1} {unit}{verdict}");
+        let target = self.judge(measured < limit, format!("under {limit:.1} {unit}"));
+        Self::figure(figure, measured, &format!("{unit:<4}  {target}"));
+    }
+
+    fn at_least(&mut self, figure: &str, measured: f64, least: f64, unit: &str) {
+        let target = self.judge(measured >= least, format!("at least {least:.1} {unit}"));
+        Self::figure(figure, measured, &format!("{unit:<4}  {target}"));
+    }
+
+    fn judge(&mut self, is_met: bool, target: String) -> String {
+        self.misses += usize::from(!is_met);
+        if is_met { target } else { target + "  MISSED" }
+    }
+
+    fn verdict(&self) -> Result<(), String> {
+        match self.misses {
+            0 => Ok(()),
+            misses => Err(format!("{misses} of the targets were missed")),
+        }
     }
 }
 

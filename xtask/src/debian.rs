@@ -57,10 +57,14 @@ pub(crate) fn update_package_lists() {
     }
 }
 
-/// `apt-get` as root, through `sudo` for anyone else.
-fn apt_get() -> Command {
+/// Runs its arguments as root, through `sudo` for anyone else.
+pub(crate) fn as_root() -> Command {
     let is_root = output(Command::new("id").arg("-u")).is_ok_and(|user| user.trim() == "0");
-    let mut command = Command::new(if is_root { "env" } else { "sudo" });
+    Command::new(if is_root { "env" } else { "sudo" })
+}
+
+fn apt_get() -> Command {
+    let mut command = as_root();
     command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]);
     command
 }

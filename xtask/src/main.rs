@@ -9,20 +9,23 @@ mod shell;
 mod test;
 mod unpacked;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 const USAGE: &str = "\
 usage: cargo xtask TASK
   test [ARGUMENTS]  install what the tests need, and run `cargo test` with any arguments
   lint              run the linters of the languages other than Rust
-  bench             measure the speed targets with a release build";
+  bench [PART...]   measure the speed targets with a release build: offline, boot, or of
+                    the latter dhcp, tftp, http or crowd";
 
 fn main() -> ExitCode {
     let mut arguments = std::env::args_os().skip(1);
     let result = match arguments.next().unwrap_or_default().to_str() {
         Some("test") => test::run(arguments),
         Some("lint") => lint::run(),
-        Some("bench") => bench::run(),
+        Some("bench") => bench::run(&words(arguments)),
+        Some(bench::boot::INSIDE) => bench::boot::inside(&words(arguments)),
         _ => {
             eprintln!("{USAGE}");
             return ExitCode::from(2);
@@ -35,4 +38,8 @@ fn main() -> ExitCode {
         },
         |()| ExitCode::SUCCESS,
     )
+}
+
+fn words(arguments: impl Iterator<Item = OsString>) -> Vec<String> {
+    arguments.map(|word| word.to_string_lossy().into_owned()).collect()
 }

@@ -33,7 +33,6 @@ fn doubling(first: &str, body: &str) -> String {
 
 /// A Harvester cluster with five VMs for each machine, of varied sizes, and no fault.
 pub(super) fn sound(size: u32) -> String {
-    let address = |index| Ipv4Addr::from(0x0a01_0100 + index);
     let machines = repeated(size, |index| {
         let memory = 128 + index % 50;
         format!(
@@ -70,6 +69,19 @@ harvester:
   nodes:\n{nodes}
   vms:\n{vms}"
     )
+}
+
+/// The address of a machine of [`sound`].
+pub(super) fn address(index: u32) -> Ipv4Addr {
+    Ipv4Addr::from(0x0a01_0100 + index)
+}
+
+/// The same machines, for dnsmasq's `--dhcp-hostsfile`.
+pub(super) fn reservations(size: u32) -> String {
+    repeated(size, |index| {
+        let octets = index.to_be_bytes().map(|octet| format!("{octet:02x}")).join(":");
+        format!("02:00:{octets},{},m{index}\n", address(index))
+    })
 }
 
 fn repeated(count: u32, part: impl Fn(u32) -> String) -> String {
