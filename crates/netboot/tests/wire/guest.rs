@@ -29,8 +29,11 @@ for module in /modules/*; do /busybox insmod $module; done
 /busybox wget -O - --post-data "$(/busybox uname): $(/busybox wget -O - $config)" $report
 /busybox reboot -f
 "#;
-const LEASE: &str =
-    "#!/busybox sh\n[ $1 != bound ] || /busybox ip address add $ip/$mask dev eth0\n";
+const LEASE: &str = "#!/busybox sh
+[ $1 = bound ] || exit 0
+/busybox ip address add $ip/$mask dev eth0
+/busybox ip route add default via $router
+";
 
 pub(crate) struct Guest {
     pub(crate) kernel: PathBuf,
@@ -95,16 +98,17 @@ pub(crate) enum Firmware {
     UefiHttp,
 }
 
-/// A running machine on the boot network, with the network first in its boot order.
+/// A running machine, with the network first in its boot order.
 pub(crate) struct Qemu {
     process: Running,
     scratch: TempDir,
 }
 
 impl Qemu {
-    pub(crate) fn start(number: u8, firmware: Firmware, disk: Option<&Path>) -> Self {
+    /// A `disk` that is a folder is shown as a FAT partition.
+    pub(crate) fn start(bridge: &str, number: u8, firmware: Firmware, disk: Option<&Path>) -> Self {
         ip(&format!("tuntap add tap{number} mode tap"));
-        ip(&format!("link set tap{number} master boot up"));
+        ip(&format!("link set tap{number} master {bridge} up"));
         let scratch = folder(&[]);
         let rom = if firmware == Firmware::Bios { "" } else { ",romfile=" };
         let mut qemu = command(
@@ -119,13 +123,14 @@ impl Qemu {
         );
         if firmware != Firmware::Bios {
             qemu.args(["-bios", UEFI_FIRMWARE]);
-            qemu.args(["-fw_cfg", "name=opt/org.tianocore/IPv6PXESupport,string=no"]);
+            qemu.args(["-fw_cfg", "name=opt/org.tianocore/IPv6Support,string=no"]);
         }
         if firmware == Firmware::UefiHttp {
             qemu.args(["-fw_cfg", "name=opt/org.tianocore/IPv4PXESupport,string=no"]);
         }
         if let Some(disk) = disk {
-            qemu.args(["-drive", &format!("id=disk,if=none,format=raw,file={}", disk.display())]);
+            let file = format!("{}{}", if disk.is_dir() { "fat:" } else { "" }, disk.display());
+            qemu.args(["-drive", &format!("id=disk,if=none,format=raw,readonly=on,file={file}")]);
             qemu.args(["-device", "virtio-blk-pci,drive=disk,bootindex=2"]);
         }
         let process = Running::new(qemu.current_dir(scratch.path()).stdin(Stdio::null()));
