@@ -94,11 +94,6 @@ impl Armed {
         self.arming.machine.mac
     }
 
-    /// Where the machine, and no other, gets the script of its boot order. It holds no token.
-    pub fn script_url(&self) -> String {
-        self.state.config.url(&self.arming.script_path())
-    }
-
     /// How far its boot has come by now.
     pub fn timeline(&self) -> Timeline {
         self.state.timeline(self.mac())

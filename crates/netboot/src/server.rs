@@ -93,7 +93,6 @@ impl Server {
     }
 
     /// Leaves it to another boot server to tell a known machine what to boot, armed or not.
-    /// That server can lead it back here, by [`Armed::script_url`].
     pub fn delegate(&self, machine: &str) {
         if let Some(machine) = self.state.machine_named(machine) {
             self.state.delegate(machine.mac);

@@ -2,10 +2,9 @@
 
 mod follow;
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
-use std::rc::Rc;
 
 use anyhow::{Result, bail};
 use seedbed_engine::{Advise, Failure};
@@ -21,7 +20,7 @@ use crate::downloads::{fetch_loaders, loaders};
 /// The boot server of one run, started by the first step that needs it.
 #[derive(Default)]
 pub(crate) struct BootServer {
-    running: RefCell<Option<Rc<Server>>>,
+    running: OnceCell<Server>,
     router_is_up: Cell<bool>,
     delegated: RefCell<BTreeSet<String>>,
 }
@@ -82,7 +81,7 @@ impl Site {
     /// Makes this run's boot server a proxy, whether or not it has started.
     pub fn leave_dhcp_to_router(&self) {
         self.boot_server.router_is_up.set(true);
-        if let Some(server) = &*self.boot_server.running.borrow() {
+        if let Some(server) = self.boot_server.running.get() {
             server.set_mode(Mode::Proxy);
         }
     }
@@ -90,15 +89,8 @@ impl Site {
     /// Leaves it to another boot server to tell a machine what to boot, for the rest of this run.
     pub fn delegate_boot(&self, machine: &str) {
         self.boot_server.delegated.borrow_mut().insert(machine.to_owned());
-        if let Some(server) = &*self.boot_server.running.borrow() {
+        if let Some(server) = self.boot_server.running.get() {
             server.delegate(machine);
-        }
-    }
-
-    /// Returns once this run's boot server answers nobody. The next step to need one starts another.
-    pub fn stop_boot_server(&self) {
-        if let Some(server) = self.boot_server.running.take() {
-            server.stop();
         }
     }
 
@@ -108,10 +100,9 @@ impl Site {
     }
 
     /// The one boot server of this run.
-    pub(crate) fn boot_server(&self) -> Result<Rc<Server>, Failure> {
-        let mut running = self.boot_server.running.borrow_mut();
-        if let Some(server) = &*running {
-            return Ok(server.clone());
+    pub(crate) fn boot_server(&self) -> Result<&Server, Failure> {
+        if let Some(server) = self.boot_server.running.get() {
+            return Ok(server);
         }
         let server = self
             .start_boot_server(None)
@@ -120,7 +111,7 @@ impl Site {
         for machine in &*self.boot_server.delegated.borrow() {
             server.delegate(machine);
         }
-        Ok(running.insert(Rc::new(server)).clone())
+        Ok(self.boot_server.running.get_or_init(|| server))
     }
 }
 
