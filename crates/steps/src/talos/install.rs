@@ -111,6 +111,8 @@ impl Install<'_> {
 
         let mut last = "nothing from it yet".to_owned();
         let booted = async || {
+            // Asked first, so that no event of the boot that led there is left unread.
+            let is_up = in_maintenance(waiting).await;
             while let Some(event) = armed.try_next_event() {
                 boot::tell(&event, progress)?;
                 match &event.what {
@@ -126,11 +128,7 @@ impl Install<'_> {
                 }
                 last = event.to_string();
             }
-            Ok(if in_maintenance(waiting).await {
-                Seen::Holds(())
-            } else {
-                Seen::NotYet(last.clone())
-            })
+            Ok(if is_up { Seen::Holds(()) } else { Seen::NotYet(last.clone()) })
         };
         let awaits = format!("Talos's maintenance mode at {}", waiting.address);
         progress.poll(&awaits, BOOT_DEADLINE, booted).await.advise(format!(
