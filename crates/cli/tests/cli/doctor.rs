@@ -194,6 +194,32 @@ fn each_ailment_is_named_until_it_is_cured() {
 }
 
 #[test]
+fn a_vlan_that_is_not_trunked_is_named() {
+    need!(program("nsenter"));
+    isolated(|| {
+        let lab = Lab::example("minimal");
+        lab.edit(
+            "lab.yaml",
+            "\nnetworks:\n",
+            "\nnetworks:\n  vms: { vlan: 40, subnet: 10.40.0.0/24 }\n",
+        );
+        let router = Router::new(&lab);
+        router.run("ip", "address add 192.168.177.1/24 dev far");
+        ip(&lab, "route add 10.40.0.0/24 via 192.168.177.1");
+        let gateway = || {
+            let report = lab.seedbed("doctor --format json").json();
+            let mut checks = report["checks"].as_array().unwrap().iter();
+            checks.find(|check| check["id"] == "gateway/vms").unwrap().clone()
+        };
+        let ailing = gateway();
+        assert_eq!(ailing["verdict"], "failed");
+        assert!(ailing["cure"].as_str().unwrap().contains("VLAN 40 is trunked"), "{ailing}");
+        router.run("ip", "address add 10.40.0.1/24 dev far");
+        assert!(std::iter::repeat_with(gateway).take(5).any(|check| check["verdict"] == "ok"));
+    });
+}
+
+#[test]
 fn what_the_labs_own_router_provides_is_left_for_later() {
     isolated(|| {
         let lab = Lab::example("homelab");

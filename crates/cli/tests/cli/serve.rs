@@ -126,6 +126,7 @@ fn a_script_with_no_ipxe_to_run_it_is_served_offline_and_a_boot_loop_is_a_stall(
     let curl = need!(program("curl"));
     isolated(|| {
         let lab = join_homelab();
+        lab.edit("lab.yaml", "  ms02-1:\n    cpu:", "  ms02-1:\n    loader: ipxe\n    cpu:");
         lab.write("files/boot.ipxe", "#!ipxe\n");
         let mut serve = Serve::start(&lab, "serve --files files --format json");
         serve.says("Serving without iPXE");
@@ -148,7 +149,7 @@ fn a_script_with_no_ipxe_to_run_it_is_served_offline_and_a_boot_loop_is_a_stall(
             [&stalled["machine"], &stall["after"], &stall["awaits"]],
             ["ms02-1", "address", "loader"]
         );
-        assert!(stall["causes"][0].as_str().unwrap().contains("it needs snponly.efi"), "{stall}");
+        assert!(stall["causes"][0].as_str().unwrap().contains("it needs ipxe.efi"), "{stall}");
         serve.stop(&lab);
     });
 }

@@ -72,6 +72,10 @@ fn builds_the_minimal_lab_and_then_changes_only_what_changed() {
         assert!(position("acting", "install/brain") < position("finished", "install/hci"));
         let asked: Vec<_> = events.iter().filter(|event| event["event"] == "ask").map(|event| &event["subject"]).collect();
         assert_eq!(asked, ["brain"]);
+        let stages = events.iter().filter(|event| event["event"] == "reached" && event["subject"] == "hci");
+        let stages = stages.filter_map(|event| event["stage"].as_str()).collect::<Vec<_>>().join(" ");
+        assert!(stages.starts_with("asked address loader ipxe script kernel initrd") && stages.ends_with("linux config reported"), "{stages}");
+        assert!(lab.read(".seedbed/boot.log").contains("brain took iPXE (snponly.efi)"));
 
         let uid = lab.kubectl("harvester", &["get", "virtualmachineimage", "ubuntu-22.04", "--output=jsonpath={.metadata.uid}"]);
         let claim = lab.kubectl("harvester", &["get", "pvc", "sandbox-root", "--output=jsonpath={.spec.storageClassName} {.status.phase}"]);
@@ -81,7 +85,7 @@ fn builds_the_minimal_lab_and_then_changes_only_what_changed() {
 
         let secrets = secret_strings(lab);
         assert!(secrets.len() > 20);
-        let public = [lab.output("git", &["log", "--patch", "--all"]), lab.read(".seedbed/events.jsonl"), first.stdout, first.stderr];
+        let public = [lab.output("git", &["log", "--patch", "--all"]), lab.read(".seedbed/events.jsonl"), lab.read(".seedbed/boot.log"), first.stdout, first.stderr];
         assert_eq!(secrets.iter().find(|secret| public.iter().any(|text| text.contains(*secret))), None);
         for entry in walkdir::WalkDir::new(lab.root.join(".seedbed")).into_iter().flatten() {
             assert_eq!(entry.metadata().unwrap().permissions().mode() & 0o077, 0, "{}", entry.path().display());
