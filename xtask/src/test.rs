@@ -28,6 +28,7 @@ const PACKAGES: &[&str] = &[
     "python3-yaml",
     "squashfs-tools",
     "util-linux",
+    "xorriso",
 ];
 const TEST: [&str; 3] = ["test", "--workspace", "--locked"];
 

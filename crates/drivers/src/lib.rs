@@ -9,6 +9,7 @@ mod downloads;
 pub mod git;
 pub mod helm;
 pub mod ipxe;
+pub mod iso;
 pub mod keys;
 pub mod kubernetes;
 mod pinned_tls;
@@ -19,6 +20,7 @@ pub mod rancher;
 mod settings;
 pub mod sops;
 pub mod talos;
+pub mod vyos;
 mod wake;
 
 pub use downloads::{Checksum, Download, Downloads, Progress, free_space};

@@ -123,6 +123,23 @@ impl Lab {
         network.vlan.filter(|_| !self.boot.network.is(network)).map(|vlan| vlan.value)
     }
 
+    /// The router's machine, at the address where its API listens.
+    pub fn router_node(&self) -> Option<PhysicalNode<'_>> {
+        let machine = &self.router.as_ref()?.machine;
+        Some(PhysicalNode {
+            name: &machine.name,
+            machine,
+            network: &self.boot.network,
+            address: *self.boot.network.gateway,
+            system: crate::System::Vyos,
+        })
+    }
+
+    /// Every machine that gets a system: the router, and the nodes of the clusters.
+    pub fn installed_nodes(&self) -> Vec<PhysicalNode<'_>> {
+        self.router_node().into_iter().chain(self.physical_nodes()).collect()
+    }
+
     /// The platform's physical nodes and then Harvester's, each in the order of the file.
     pub fn physical_nodes(&self) -> Vec<PhysicalNode<'_>> {
         let platform = self.platform.iter().flat_map(|platform| {

@@ -48,6 +48,9 @@ pub struct Lock {
     /// The node that each cluster's etcd was bootstrapped on, by cluster.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub bootstraps: BTreeMap<String, String>,
+    /// The config that the router last confirmed and saved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub router: Option<RouterFacts>,
     /// What only a live Harvester can say.
     #[serde(default, skip_serializing_if = "HarvesterFacts::is_empty")]
     pub harvester: HarvesterFacts,
@@ -95,6 +98,18 @@ impl std::fmt::Display for System {
             Self::Vyos => "VyOS",
         })
     }
+}
+
+/// A config that the router has confirmed and saved.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RouterFacts {
+    /// Where its API listens, until the next change is made.
+    pub address: Ipv4Addr,
+    /// The stamp of the config that it was sent.
+    pub stamp: String,
+    /// The SHA-256 hash of what VyOS made of it, which shows any change by hand.
+    pub running: String,
 }
 
 /// Facts learned from the live Harvester cluster.
@@ -184,6 +199,7 @@ impl Default for Lock {
             installing: BTreeMap::new(),
             installs: BTreeMap::new(),
             bootstraps: BTreeMap::new(),
+            router: None,
             harvester: HarvesterFacts::default(),
         }
     }

@@ -19,6 +19,10 @@ pub enum Action {
         machine: Name,
         system: System,
     },
+    /// Has a person install the router.
+    AdoptRouter,
+    /// Keeps the router's config in line with the lab file.
+    RouterConfig,
     /// Keeps an installed Talos node's config in line with the lab file.
     Configure {
         node: Name,
@@ -50,6 +54,7 @@ pub enum Action {
 pub enum Download {
     Ipxe,
     Probe,
+    Vyos,
     Talos,
     Harvester,
     Charts,
@@ -84,6 +89,9 @@ impl Action {
             Self::Secrets => "secrets".to_owned(),
             Self::Download(Download::Ipxe) => "download/ipxe".to_owned(),
             Self::Download(Download::Probe) => "download/probe".to_owned(),
+            Self::Download(Download::Vyos) => "download/vyos".to_owned(),
+            Self::AdoptRouter => "router/adopt".to_owned(),
+            Self::RouterConfig => "router/config".to_owned(),
             Self::Download(Download::Talos) => "download/talos".to_owned(),
             Self::Download(Download::Harvester) => "download/harvester".to_owned(),
             Self::Download(Download::Charts) => "download/charts".to_owned(),
@@ -115,6 +123,9 @@ impl Action {
             Self::Secrets => "Make the lab's secrets".to_owned(),
             Self::Download(Download::Ipxe) => "Download iPXE".to_owned(),
             Self::Download(Download::Probe) => "Download Alpine Linux, for the probe".to_owned(),
+            Self::Download(Download::Vyos) => "Download VyOS".to_owned(),
+            Self::AdoptRouter => "Have VyOS installed by hand, and adopt it".to_owned(),
+            Self::RouterConfig => "Keep the router's config current".to_owned(),
             Self::Download(Download::Talos) => "Download Talos".to_owned(),
             Self::Download(Download::Harvester) => "Download Harvester".to_owned(),
             Self::Download(Download::Charts) => "Download the Cilium and Argo CD charts".to_owned(),
@@ -150,7 +161,8 @@ impl Action {
             | Self::Configure { .. }
             | Self::Nodes(Cluster::Platform) => 0,
             Self::Programs
-            | Self::Download(Download::Probe | Download::Talos)
+            | Self::Download(Download::Probe | Download::Talos | Download::Vyos)
+            | Self::RouterConfig
             | Self::Publish
             | Self::RecordInstalls
             | Self::RecordImages
@@ -161,8 +173,9 @@ impl Action {
             | Self::Sync(Cluster::Platform) => 1,
             Self::BootstrapEtcd | Self::Chart(Chart::Cilium) | Self::Nodes(Cluster::Harvester) => 2,
             Self::Chart(Chart::ArgoCd) | Self::Images | Self::Sync(Cluster::Harvester) => 5,
-            Self::Install { system: System::Talos | System::Vyos, .. } => 7,
             Self::Join { .. } => 9,
+            Self::Install { system: System::Talos, .. } => 7,
+            Self::Install { system: System::Vyos, .. } | Self::AdoptRouter => 6,
             Self::Download(Download::Harvester) => 10,
             // Harvester's first boot starts Kubernetes and all of its charts.
             Self::Kubeconfig(Cluster::Harvester) => 30,

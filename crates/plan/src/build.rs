@@ -1,6 +1,6 @@
 //! Decides which steps a lab needs and what each waits for.
 
-use seedbed_model::{Lab, PhysicalNode, Platform, System};
+use seedbed_model::{Lab, PhysicalNode, Platform, RouterInstall, System};
 
 use crate::Cluster::{Harvester, Platform as Hub};
 use crate::{Action, Chart, Download, Erasure, Ground, Step};
@@ -11,15 +11,23 @@ pub(crate) fn steps(lab: &Lab) -> Vec<Step> {
     graph.add(Action::Secrets, [Action::Programs]);
     // The lab's public SSH key is made with its secrets and rendered into files.
     graph.add(Action::Render, [Action::Secrets]);
-    if lab.git.is_some() {
-        graph.add(Action::Publish, [Action::Render]);
-    }
 
     let nodes = lab.physical_nodes();
-    if !nodes.is_empty() {
+    let boots_router = lab.router.iter().any(|router| *router.install == RouterInstall::Netboot);
+    if !nodes.is_empty() || lab.router.is_some() {
         graph.add(Action::Doctor(Ground::AsFound), [Action::Secrets]);
+    }
+    if !nodes.is_empty() || boots_router {
         graph.add(Action::Download(Download::Ipxe), []);
         graph.add(Action::Download(Download::Probe), []);
+    }
+    if let Some(node) = lab.router_node() {
+        graph.router(node, boots_router);
+    }
+    if lab.git.is_some() {
+        // The way to the remote may be through the lab's router.
+        let router = lab.router.as_ref().map(|_| Action::RouterConfig);
+        graph.add(Action::Publish, [Action::Render].into_iter().chain(router));
     }
     if let Some(platform) = &lab.platform {
         graph.add(Action::Download(Download::Talos), []);
@@ -50,6 +58,24 @@ pub(crate) struct Graph {
 }
 
 impl Graph {
+    fn router(&mut self, node: PhysicalNode<'_>, from_network: bool) {
+        let installed = if from_network {
+            self.add(Action::Download(Download::Vyos), []);
+            self.installs(&[node], System::Vyos, Download::Vyos)
+        } else {
+            self.add(Action::AdoptRouter, [Action::Render, self.doctor()]);
+            vec![Action::AdoptRouter]
+        };
+        self.add(Action::RouterConfig, installed);
+        self.add(Action::Doctor(Ground::BehindRouter), [Action::RouterConfig]);
+    }
+
+    /// The last examination so far, which every machine's boot waits for.
+    fn doctor(&self) -> Action {
+        let behind_router = Action::Doctor(Ground::BehindRouter);
+        if self.has(&behind_router) { behind_router } else { Action::Doctor(Ground::AsFound) }
+    }
+
     fn platform(&mut self, platform: &Platform) {
         let mut configured = Vec::new();
         for node in &platform.nodes {
@@ -121,7 +147,7 @@ impl Graph {
             let action = Action::Install { machine: machine.name.value.clone(), system };
             let after = vec![
                 Action::Render,
-                Action::Doctor(Ground::AsFound),
+                self.doctor(),
                 Action::Download(Download::Ipxe),
                 Action::Download(Download::Probe),
                 Action::Download(files),

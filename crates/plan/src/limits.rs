@@ -10,7 +10,6 @@ pub fn unsupported(lab: &Lab) -> Vec<&'static str> {
     let mut classes = harvester.iter().flat_map(|harvester| &harvester.storage_classes);
     let mut platform_nodes = platform.iter().flat_map(|platform| &platform.nodes);
     [
-        (lab.router.is_some(), "a VyOS router (`router`)"),
         (lab.boot.seed.is_some(), "a seed cluster (`boot.seed`)"),
         (lab.secrets.is_some(), "secrets from Infisical (`secrets`)"),
         (

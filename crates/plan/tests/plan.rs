@@ -86,5 +86,18 @@ fn what_the_user_must_provide() {
     );
     assert!(!homelab.routes.iter().any(|route| route.starts_with("10.10.60.")));
     assert_eq!(unsupported(&lab(MINIMAL)), [""; 0]);
-    assert!(unsupported(&lab(HOMELAB)).contains(&"a VyOS router (`router`)"));
+}
+
+#[test]
+fn the_router_comes_before_every_other_machine_and_needs_no_way_out() {
+    let plan = Plan::of(&lab(HOMELAB));
+    let before = |id: &str| -> Vec<_> {
+        plan.until(id).unwrap().steps().iter().map(|step| step.action.id()).collect()
+    };
+    for id in ["install/um760", "install/ms02-3", "repository/publish"] {
+        assert!(before(id).contains(&"router/config".to_owned()), "{id}");
+    }
+    for id in ["repository/publish", "download/harvester", "download/talos", "doctor/network"] {
+        assert!(!before("router/config").contains(&id.to_owned()), "{id}");
+    }
 }

@@ -24,6 +24,7 @@ mod supplies;
 mod talos;
 #[cfg(test)]
 mod tests;
+mod vyos;
 mod workstation;
 mod world;
 

@@ -7,6 +7,7 @@ use ipnet::Ipv4Net;
 use seedbed_model::{DhcpMode, ImageSource, Item, Lab, Mac, System};
 
 use crate::machine::bmc::Control;
+use crate::router::Home;
 
 pub(crate) struct Site {
     pub networks: Vec<Network>,
@@ -14,6 +15,8 @@ pub(crate) struct Site {
     pub workstation: Ipv4Addr,
     /// What the router hands out on the boot network. Empty when the boot server does that.
     pub leases: Vec<Ipv4Addr>,
+    /// Beyond the uplink, if the lab has a router of its own.
+    pub home: Option<Home>,
     pub machines: Vec<Hardware>,
     pub git: Option<GitHost>,
     /// The image files that the lab folder holds.
@@ -69,7 +72,6 @@ pub(crate) struct GitHost {
 
 impl Site {
     pub(crate) fn new(lab: &Lab) -> Result<Self> {
-        ensure!(lab.router.is_none(), "a rehearsal cannot play `router` (VyOS)");
         ensure!(lab.secrets.is_none(), "a rehearsal cannot play `secrets.infisical`");
         for node in lab.physical_nodes() {
             let host = Control::new(&node.machine.power).bmc().map(|bmc| bmc.host.parse());
@@ -85,6 +87,7 @@ impl Site {
             boot: Network::new(&lab.boot.network),
             workstation: *lab.boot.address,
             leases: if *lab.boot.dhcp == DhcpMode::Proxy { leases(lab) } else { Vec::new() },
+            home: lab.router.as_deref().map(Home::new),
             machines: lab.machines.iter().map(|machine| Hardware::new(lab, machine)).collect(),
             git: lab.git.as_ref().map(|git| GitHost {
                 url: git.url.as_str().to_owned(),
@@ -102,11 +105,13 @@ impl Site {
 
     /// The networks on a NIC's switch port, each with the tag that reaches it.
     pub(crate) fn networks_on(&self, nic: &Nic) -> impl Iterator<Item = (Option<u16>, &str)> {
-        self.networks.iter().filter_map(|network| {
+        let home = self.home.as_ref().filter(|home| home.uplink == nic.mac);
+        let networks = home.map_or(&self.networks[..], |home| std::slice::from_ref(&home.network));
+        networks.iter().filter_map(move |network| {
             if let Some(only) = &nic.network {
                 return (*only == network.name).then_some((None, network.name.as_str()));
             }
-            let is_native = nic.boots && network.name == self.boot.name;
+            let is_native = home.is_some() || (nic.boots && network.name == self.boot.name);
             let tag = if is_native { None } else { Some(network.vlan?) };
             Some((tag, network.name.as_str()))
         })

@@ -65,7 +65,7 @@ fn parts(world: &World) -> (Vec<&'static str>, Vec<&'static str>) {
         ("ipmitool", ipmi && !bmc::ipmitool_is_played(world)),
     ]);
     let played = present(&[
-        ("the router", true),
+        (if world.site.home.is_some() { "VyOS's installer and API" } else { "the router" }, true),
         ("firmware and iPXE", true),
         ("BMCs", bmcs().next().is_some()),
         ("ipmitool (install it before a real `up`)", bmc::ipmitool_is_played(world)),

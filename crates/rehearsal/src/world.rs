@@ -9,9 +9,10 @@ use anyhow::Result;
 use crate::internet::factory::Factory;
 use crate::internet::git::Remote;
 use crate::machine::{Machine, bmc, person};
+use crate::net::sheet::Sheet;
 use crate::net::{Host, Switch};
 use crate::record::Record;
-use crate::router::Router;
+use crate::router::{Home, Router};
 use crate::site::Site;
 use crate::supplies::Supplies;
 use crate::talos;
@@ -23,6 +24,7 @@ pub(crate) struct World {
     pub scratch: PathBuf,
     pub record: Arc<Record>,
     pub switch: Switch,
+    pub sheet: Sheet,
     pub router: Router,
     pub factory: Factory,
     pub remote: Option<Remote>,
@@ -33,7 +35,8 @@ pub(crate) struct World {
 impl World {
     /// Cables the site, with this process as its workstation.
     pub(crate) async fn build(site: Site, supplies: Supplies, scratch: &Path) -> Result<Arc<Self>> {
-        let switch = Switch::new(site.networks.iter().map(|it| it.name.clone()).collect()).await?;
+        let networks = site.networks.iter().chain(site.home.iter().flat_map(Home::networks));
+        let switch = Switch::new(networks.map(|it| it.name.clone()).collect()).await?;
         let workstation = Host::current().await?;
         let link = switch.plug(&workstation, "eth0", None, Some(&site.boot.name)).await?;
         workstation.add_address(link, site.boot.with_prefix(site.workstation)).await?;
@@ -52,11 +55,13 @@ impl World {
             site,
             supplies,
             switch,
+            sheet: Sheet::default(),
         }))
     }
 
     /// Racks the machines, and returns the secrets that their owner would know.
     pub(crate) async fn rack(self: &Arc<Self>, lab: &Path) -> Result<BTreeMap<String, String>> {
+        self.sheet.is_in(lab);
         let (mut machines, woken) = (Vec::new(), bmc::Woken::default());
         for hardware in &self.site.machines {
             machines.push(Machine::start(hardware.clone(), self.clone()).await?);

@@ -5,19 +5,26 @@ mod dhcp;
 mod dns;
 mod firewall;
 mod interfaces;
+mod live;
 mod login;
 mod tree;
 
 use seedbed_model::{Host, Lab, Lock, Router};
 
 use self::interfaces::Interfaces;
+pub use self::live::{Credentials, LiveConfig, is_usable_secret};
 use self::tree::Tree;
 use crate::{Repository, Syntax};
 
 /// The release whose syntax the config is written in. A later one migrates it while loading.
 pub const RELEASE: &str = "1.5-stream-2025-Q1";
 
-/// The syntax version of each part of that release, from `interface-definitions/include/version`
+/// The release that `up` installs. The API of [`RELEASE`] cannot undo a change that cuts it off.
+pub const IMAGE_RELEASE: &str = "2026.03";
+pub const IMAGE: &str =
+    "https://community-downloads.vyos.dev/stream/2026.03/vyos-2026.03-generic-amd64.iso";
+
+/// The syntax version of each part of [`RELEASE`], from `interface-definitions/include/version`
 /// in vyos-1x. VyOS runs every migration on a part that is not listed.
 const COMPONENTS: &str = "\
     bgp@5:broadcast-relay@1:cluster@2:config-management@1:conntrack@5:conntrack-sync@2:\
@@ -40,9 +47,9 @@ pub(crate) fn render(lab: &Lab, lock: &Lock, router: &Router, repository: &mut R
 /// The whole config of a router. It has no `Debug`, because it may hold a key.
 pub struct Config(Tree);
 
-/// An API key with a character that VyOS's parsers do not all read alike.
+/// A secret with a character that VyOS's parsers do not all read alike.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("the router's API key must be made of letters, digits and `+/=._-`")]
+#[error("the router's secrets must be made of letters, digits and `+/=._-`")]
 pub struct UnusableKey;
 
 impl Config {
@@ -64,7 +71,7 @@ impl Config {
     /// Switches the HTTPS API on. The repository's copy holds no placeholder for the key, since a
     /// router that loaded one would accept it.
     pub fn with_api_key(mut self, key: &str) -> Result<Self, UnusableKey> {
-        if !tree::is_plain(key, "+/=._-") {
+        if !is_usable_secret(key) {
             return Err(UnusableKey);
         }
         self.0.instance("service https api keys id", "seedbed").set("key", key);

@@ -1,10 +1,11 @@
 //! What every install shares: whether one may begin, and the record that it did.
 
+use std::fmt::Display;
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use seedbed_model::{Install, PhysicalNode, System, Version};
+use seedbed_model::{Install, PhysicalNode, System};
 
 use crate::Site;
 
@@ -66,8 +67,8 @@ impl Site {
     /// Whether the node's address answers as an installed node does.
     pub(crate) async fn runs(&self, node: &PhysicalNode<'_>) -> bool {
         match node.system {
+            System::Vyos => self.router_answers(node.address).await,
             System::Harvester => listens(node.address, KUBELET_PORT).await,
-            System::Vyos => false,
             System::Talos => {
                 listens(node.address, seedbed_drivers::talos::API_PORT).await
                     && async { self.talos_node(node.address).await?.answers().await }.await.is_ok()
@@ -75,7 +76,11 @@ impl Site {
         }
     }
 
-    pub(crate) fn record_install(&self, node: &PhysicalNode<'_>, version: Version) -> Result<()> {
+    pub(crate) fn record_install(
+        &self,
+        node: &PhysicalNode<'_>,
+        version: impl Display,
+    ) -> Result<()> {
         if self.lock().install_on(node.machine).is_none() {
             let install = Install {
                 system: node.system,

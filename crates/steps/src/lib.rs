@@ -18,6 +18,7 @@ mod power;
 mod probe;
 mod reinstall;
 mod repository;
+mod router;
 pub mod secrets;
 mod site;
 mod status;
@@ -64,16 +65,23 @@ fn step<'a>(site: &'a Site, action: &Action) -> Option<Box<dyn Step + 'a>> {
             Box::new(repository::Update { site })
         }
         Action::Install { machine, system } => {
-            let mut nodes = site.lab.physical_nodes().into_iter();
+            let mut nodes = site.lab.installed_nodes().into_iter();
             let node = nodes.find(|node| *node.machine.name == *machine)?;
             match system {
+                System::Vyos => {
+                    Box::new(router::Install { site, router: site.lab.router.as_ref()?, node })
+                }
                 System::Talos => Box::new(talos::Install { site, platform: platform?, node }),
-                System::Vyos => return None,
                 System::Harvester => {
                     Box::new(harvester::Install { site, harvester: harvester?, node })
                 }
             }
         }
+        Action::AdoptRouter => {
+            let (router, node) = (site.lab.router.as_ref()?, site.lab.router_node()?);
+            Box::new(router::Adopt { site, router, node })
+        }
+        Action::RouterConfig => Box::new(router::Configure { site }),
         Action::Configure { node } => {
             Box::new(talos::Configure { site, node: platform?.nodes.named(node.as_str())? })
         }

@@ -64,9 +64,9 @@ impl Site {
         self.record(|lock| {
             lock.installs.retain(|_, install| *install != old);
             match old.system {
-                System::Vyos => {}
                 System::Talos if self.is_worker(node) => {}
                 System::Talos => _ = lock.bootstraps.remove(&Cluster::Platform.to_string()),
+                System::Vyos => lock.router = None,
                 System::Harvester => lock.harvester = HarvesterFacts::default(),
             }
         })

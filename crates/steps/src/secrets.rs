@@ -9,7 +9,7 @@ use async_trait::async_trait;
 pub(crate) use needed::login;
 pub use needed::{Secret, needed};
 use secrecy::ExposeSecret;
-use seedbed_drivers::{Program, keys, talos};
+use seedbed_drivers::{Program, keys, talos, vyos};
 use seedbed_engine::{Failure, Progress, Seen, Step};
 pub use store::Store;
 pub(crate) use store::{CONFIG_FILE, SECRETS_FILE};
@@ -87,7 +87,10 @@ impl Step for MakeSecrets<'_> {
                     Secret::Talos => {
                         talos::generate_secrets(&site.program(Program::Talosctl).await?).await?
                     }
-                    Secret::HarvesterToken
+                    Secret::RouterCertificate => vyos::Identity::generate()?,
+                    Secret::RouterApiKey
+                    | Secret::RouterPassword
+                    | Secret::HarvesterToken
                     | Secret::HarvesterAdminPassword
                     | Secret::HarvesterNodePassword => keys::token().into(),
                     Secret::BmcLogin(_) | Secret::GitPassword | Secret::GitKey => {

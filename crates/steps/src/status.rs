@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use crate::argocd::{self, Goal};
 use crate::repository::short;
-use crate::{Site, chart, health, nodes};
+use crate::{Site, chart, health, nodes, router};
 
 const DEADLINE: Duration = Duration::from_secs(12);
 
@@ -39,6 +39,14 @@ pub async fn status(site: &Site) -> Vec<Check> {
             .clone()
             .map(|tip| Ok(format!("{} is pushed", short(&tip.map_err(|e| anyhow!(e))?))));
         probes.push(("repository", pushed.boxed_local()));
+    }
+    if let Some(section) = &lab.router {
+        probes.push(("router/config", router::configured(site).boxed_local()));
+        let peers =
+            lab.platform.iter().filter(|it| it.load_balancer.is_some() && section.asn.is_some());
+        probes.extend(
+            peers.map(|platform| ("router/bgp", router::bgp(site, platform).boxed_local())),
+        );
     }
     if let Some(platform) = &lab.platform {
         probes.extend([

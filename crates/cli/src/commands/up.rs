@@ -81,7 +81,7 @@ fn waive(site: &mut Site, checks: &[String]) -> Result<()> {
 async fn obstacles(site: &Site) -> Result<Vec<anyhow::Error>> {
     let mut obstacles = Vec::new();
     if let Err(elsewhere) = site.holds_boot_address() {
-        let mut nodes = site.lab.physical_nodes().into_iter();
+        let mut nodes = site.lab.installed_nodes().into_iter();
         let all_installed =
             nodes.all(|node| site.recorded_standing(&node).ok() == Some(Standing::Installed));
         if !all_installed || site.is_built().await.is_err() {
@@ -107,7 +107,7 @@ async fn get_consent(site: &mut Site, plan: &Plan, arguments: &Arguments) -> Res
         site.holds_boot_address()?;
         site.may_reinstall(machine).await?;
     }
-    let nodes = site.lab.physical_nodes();
+    let nodes = site.lab.installed_nodes();
     let surveys = installs(plan).map(async |(machine, disks)| {
         let node = nodes.iter().find(|node| node.machine.name.as_str() == machine);
         let blank = match node.filter(|_| !arguments.reinstall.iter().any(|named| named == machine))

@@ -3,6 +3,7 @@
 mod faults;
 mod gitops;
 mod interruption;
+mod router;
 mod safety;
 
 use std::os::unix::fs::PermissionsExt;

@@ -6,13 +6,14 @@ use ipnet::Ipv4Net;
 use seedbed_source::Node;
 use serde_json::{Value, json};
 
-use crate::read::{Read, Reader, resolved, section};
+use crate::read::{Read, Reader, choice, resolved, section};
 use crate::{At, Host, Machine, Name, Network, Nic, Ref, Span};
 
 /// A VyOS router between the home network and the lab.
 #[derive(Debug)]
 pub struct Router {
     pub machine: Ref<Machine>,
+    pub install: At<RouterInstall>,
     /// The port on the home network.
     pub uplink: Ref<Nic>,
     pub uplink_address: At<UplinkAddress>,
@@ -31,6 +32,8 @@ section! {
     struct WrittenRouter {
         /// The machine to install VyOS on.
         machine as "machine": Ref<Machine>,
+        /// With `manual` you install VyOS, as `up` tells you to, and Seedbed erases nothing.
+        install as "install": At<RouterInstall> = RouterInstall::Netboot,
         /// The port on the home network.
         uplink as "uplink": WrittenUplink,
         /// The NIC that carries every network of the lab.
@@ -41,6 +44,14 @@ section! {
         access as "access": Option<Access>,
         /// Addresses and subnets of the home network that the lab may reach.
         reach as "reach": Vec<At<Hosts>>,
+    }
+}
+
+choice! {
+    /// Who installs VyOS.
+    pub enum RouterInstall {
+        Netboot = "netboot",
+        Manual = "manual",
     }
 }
 
@@ -74,7 +85,7 @@ section! {
 }
 
 resolved!(Router from WrittenRouter, |written, owner, reader| {
-    let WrittenRouter { machine, uplink, trunk, asn, access, reach } = written;
+    let WrittenRouter { machine, install, uplink, trunk, asn, access, reach } = written;
     let access = access.unwrap_or(Access {
         from: Vec::new(),
         ssh: At::new(true, owner),
@@ -91,6 +102,7 @@ resolved!(Router from WrittenRouter, |written, owner, reader| {
         uplink_ntp: uplink.ntp,
         trunk: trunk?,
         machine,
+        install,
         asn,
         access,
         reach,

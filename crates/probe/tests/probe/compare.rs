@@ -20,7 +20,10 @@ fn judge(report: &Report, disks: &str, system: System) -> Vec<String> {
     let lab = lab(&format!("{HEAD}machines: {{ {machine} }}"));
     let wrong = mismatches(report, &lab.machines[0], system).into_iter();
     let found = installs(report, &lab.machines[0], system).into_iter();
-    wrong.map(|it| format!("{}: {}", it.found, it.cure)).chain(found.map(|it| it.to_string())).collect()
+    wrong
+        .map(|it| format!("{}: {}", it.found, it.cure))
+        .chain(found.map(|it| it.to_string()))
+        .collect()
 }
 
 fn judged(records: &[&str], disks: &str, system: System) -> String {
@@ -46,7 +49,9 @@ fn every_difference_is_named_at_once() {
     let mut other = report("nic mac=02:00:00:00:00:09 pci=0000:01:00.0");
     other.firmware = Firmware::Bios;
     let said = judge(&other, ONE, Harvester);
-    assert!(said[0].starts_with("m has no NIC 02:00:00:00:00:01; it has 02:00:00:00:00:09 (enp1s0)"));
+    assert!(
+        said[0].starts_with("m has no NIC 02:00:00:00:00:01; it has 02:00:00:00:00:09 (enp1s0)")
+    );
     assert!(said[1].contains("it has none") && said[2].contains("needs UEFI"), "{said:?}");
     assert_eq!(judge(&other, ONE, Talos).len(), 2);
 }
@@ -54,7 +59,10 @@ fn every_difference_is_named_at_once() {
 #[test]
 fn a_disk_that_could_be_mistaken_or_cannot_be_read_is_not_erased() {
     let by_name = "system: { path: /dev/sda, size: 1TB }";
-    assert!(judged(&[NIC, SDA, SDB], by_name, Vyos).contains("could give the name /dev/sda to /dev/sdb"));
+    assert!(
+        judged(&[NIC, SDA, SDB], by_name, Vyos)
+            .contains("could give the name /dev/sda to /dev/sdb")
+    );
     assert_eq!(judged(&[NIC, SDA, "disk name=nvme0n1 sectors=8"], by_name, Vyos), "");
     assert!(judged(&[NIC, SDA, "partition number=1"], ONE, Talos).contains("cannot be read"));
     let aliased = [NIC, SDA, "link path=/dev/disk/by-id/b"];
@@ -66,7 +74,8 @@ fn a_disk_that_could_be_mistaken_or_cannot_be_read_is_not_erased() {
 
 #[test]
 fn installs_are_told_by_their_labels() {
-    let on_system = |part: &str| judged(&[NIC, SDA, &format!("partition readable=1 {part}")], ONE, Talos);
+    let on_system =
+        |part: &str| judged(&[NIC, SDA, &format!("partition readable=1 {part}")], ONE, Talos);
     assert_eq!(on_system("number=2 name=META"), "Talos on /dev/sda");
     assert_eq!(on_system("number=4 name=state label=COS_STATE"), "Harvester on /dev/sda");
     assert_eq!(on_system("number=3 label=persistence"), "VyOS on /dev/sda");

@@ -50,7 +50,9 @@ fn every_spelling_of_a_lab_file_takes_it_as_one_insertion() {
         format!("---\n{HEAD}allow:\n- one\n...\n# The end.\n"),
         format!("{HEAD}machines: # None yet, é.\n"),
         format!("{HEAD}machines: {{}}\n"),
-        format!("{HEAD}\"machines\" :\n    old: {OLD} # é\n# Level.\n    # Under.\n\n# Next.\nallow: []\n"),
+        format!(
+            "{HEAD}\"machines\" :\n    old: {OLD} # é\n# Level.\n    # Under.\n\n# Next.\nallow: []\n"
+        ),
         format!("{HEAD}machines: {{\n  old: {OLD}, # One.\n }}\n"),
         format!("{HEAD}machines: &all\n  old: &old {OLD}\n"),
         format!("# é\n{{ {in_braces} }}\n"),
@@ -58,10 +60,12 @@ fn every_spelling_of_a_lab_file_takes_it_as_one_insertion() {
         format!("  {}\n", HEAD.trim_end().replace('\n', "\n  ")),
     ];
     for file in files {
-        let (windows, mac) = (format!("\u{feff}{}", file.replace('\n', "\r\n")), file.replace('\n', "\r"));
+        let (windows, mac) =
+            (format!("\u{feff}{}", file.replace('\n', "\r\n")), file.replace('\n', "\r"));
         for before in [windows.trim_end(), &windows, &mac, file.trim_end(), &file] {
             let after = add_machines(before, &[entry()]).unwrap_or_else(|_| panic!("{before:?}"));
-            let kept = before.bytes().zip(after.bytes()).take_while(|(old, new)| old == new).count();
+            let kept =
+                before.bytes().zip(after.bytes()).take_while(|(old, new)| old == new).count();
             assert!(after.as_bytes().ends_with(&before.as_bytes()[kept..]), "{after:?}");
             if before.contains("\r\n") {
                 assert_eq!(after.matches('\n').count(), after.matches("\r\n").count(), "{after:?}");
@@ -77,12 +81,25 @@ fn every_spelling_of_a_lab_file_takes_it_as_one_insertion() {
 fn a_comment_stays_with_what_it_is_about() {
     let before = format!("{HEAD}machines:\n  old: {OLD}\n  # Under.\n\n# Next.\nallow: []\n");
     let after = add_machines(&before, &[entry()]).unwrap();
-    assert!(after.contains("  # Under.\n  # It holds") && after.ends_with("true }\n\n# Next.\nallow: []\n"));
+    assert!(
+        after.contains("  # Under.\n  # It holds")
+            && after.ends_with("true }\n\n# Next.\nallow: []\n")
+    );
 }
 
 #[test]
 fn a_file_with_no_safe_place_is_refused() {
-    for machines in ["machines: ~", "machines: [a]", "machines: { machine-aabb02: 1 }", "a: &a { b: 1 }\nmachines: *a", "{"] {
-        assert_eq!(add_machines(&format!("{HEAD}{machines}\n"), &[entry()]), Err(CannotAdd), "{machines}");
+    for machines in [
+        "machines: ~",
+        "machines: [a]",
+        "machines: { machine-aabb02: 1 }",
+        "a: &a { b: 1 }\nmachines: *a",
+        "{",
+    ] {
+        assert_eq!(
+            add_machines(&format!("{HEAD}{machines}\n"), &[entry()]),
+            Err(CannotAdd),
+            "{machines}"
+        );
     }
 }

@@ -10,9 +10,15 @@ use crate::{HEAD, lab, report, text};
 fn a_bad_report_says_what_is_wrong_with_it() {
     let refusal = |text: &str| Report::parse(text.as_bytes()).unwrap_err();
     assert_eq!(refusal(""), BadReport::CutShort);
-    assert_eq!(refusal(text("disk name=sda sectors=8").trim_end_matches("end\n")), BadReport::CutShort);
+    assert_eq!(
+        refusal(text("disk name=sda sectors=8").trim_end_matches("end\n")),
+        BadReport::CutShort
+    );
     assert_eq!(refusal(&text(&"x\n".repeat(9000))), BadReport::TooLong);
-    assert_eq!(refusal("failed\twhy=no\x1b[2J drivers").to_string(), "the probe failed: no?[2J drivers");
+    assert_eq!(
+        refusal("failed\twhy=no\x1b[2J drivers").to_string(),
+        "the probe failed: no?[2J drivers"
+    );
     for (record, field) in [
         ("disk name=sda sectors=18446744073709551615", "sectors"),
         ("disk name=../sda sectors=8", "name"),
@@ -37,7 +43,10 @@ fn ports_get_the_names_that_udev_gives() {
         ("pci=0000:02:00.0 onboard=1 slot=3", "eno1"),
         ("pci=0000:00:14.0 bus=usb", "enx020000000001"),
     ] {
-        assert_eq!(report(&format!("nic mac=02:00:00:00:00:01 {place}\n{twins}")).nics[0].name, name);
+        assert_eq!(
+            report(&format!("nic mac=02:00:00:00:00:01 {place}\n{twins}")).nics[0].name,
+            name
+        );
     }
 }
 

@@ -81,6 +81,9 @@ fn file(world: &World, path: &str) -> Result<Option<Vec<u8>>> {
                 _ => None,
             })
         }
+        ["community-downloads.vyos.dev", "stream", release, name] => {
+            crate::vyos::image::download(release, name)
+        }
         ["helm.cilium.io", name] => chart_version("cilium-", name)
             .map(|version| charts::cilium(&world.supplies, &version))
             .transpose()?,

@@ -22,6 +22,9 @@ pub(crate) enum Placeholder {
     HarvesterInitrd(String),
     HarvesterRootfs(String),
     HarvesterIso(String),
+    VyosKernel(String),
+    VyosInitrd(String),
+    VyosRootfs(String),
     DiskImage,
 }
 

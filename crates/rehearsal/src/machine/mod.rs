@@ -27,7 +27,7 @@ use crate::internet::placeholder::Placeholder;
 use crate::record::{Console, locked};
 use crate::site::Hardware;
 use crate::world::World;
-use crate::{harvester, talos};
+use crate::{harvester, talos, vyos};
 
 pub(crate) use command_line::{CommandLine, IpArgument};
 pub(crate) use ports::{Addressing, Port, Ports};
@@ -56,6 +56,7 @@ pub(crate) enum Disk {
     Unfinished,
     Talos(Arc<talos::Install>),
     Harvester(Arc<harvester::Install>),
+    Vyos(Arc<vyos::Install>),
 }
 
 /// A choice that beats the firmware's own order, which is disk, then network.
@@ -212,6 +213,7 @@ impl Machine {
             Disk::Blank => bail!("no bootable device"),
             Disk::Unfinished => bail!("the disk holds an unfinished install, which never comes up"),
             Disk::Talos(install) => talos::boot_disk(self, install).await,
+            Disk::Vyos(install) => vyos::boot_disk(self, install).await,
             Disk::Harvester(install) => harvester::boot_disk(self, install).await,
         }
     }
@@ -231,6 +233,11 @@ impl Machine {
                 Placeholder::AlpineKernel(version),
                 [Placeholder::AlpineInitramfs(other), Placeholder::Overlay(programs)],
             ) if version == other => probe::run(self, version, programs, &arguments).await,
+            (Placeholder::VyosKernel(release), [Placeholder::VyosInitrd(other)])
+                if release == other =>
+            {
+                vyos::install(self, release, &linux.arguments).await
+            }
             (kernel, initrds) => bail!("kernel panic: {kernel:?} cannot start with {initrds:?}"),
         }
     }

@@ -27,6 +27,11 @@ pub(crate) async fn attend(events: PathBuf, machines: Vec<Arc<Machine>>, woken: 
             let Some(machine) = machine.filter(|_| event["event"] == "ask") else { continue };
             if event["request"] == "network-boot" {
                 press(machine);
+            } else if event["request"] == "install-by-hand" {
+                crate::vyos::install_by_hand(
+                    machine,
+                    event["message"].as_str().unwrap_or_default(),
+                );
             } else if event["request"] == "check-network-boot" {
                 sleep(GLANCE).await;
                 if !woken.take(machine) {

@@ -7,6 +7,7 @@ use std::sync::Mutex;
 use anyhow::Result;
 use ipnet::Ipv4Net;
 
+use crate::net::sheet::Sheet;
 use crate::net::{Host, Link};
 use crate::record::locked;
 use crate::site::Hardware;
@@ -19,6 +20,8 @@ pub(crate) struct Ports {
     pub host: Host,
     links: BTreeMap<Port, Link>,
     nowhere: Link,
+    macs: Vec<[u8; 6]>,
+    sheet: Sheet,
     current: Mutex<Addressing>,
 }
 
@@ -55,7 +58,7 @@ impl Addressing {
 }
 
 impl Ports {
-    /// Cables every NIC for every tag that the switch would let through.
+    /// Cables every NIC for every tag that the switch could be told to let through.
     pub(super) async fn new(hardware: &Hardware, world: &World) -> Result<Self> {
         let (host, mut links) = (Host::new().await?, BTreeMap::new());
         for (place, nic) in hardware.nics.iter().enumerate() {
@@ -69,7 +72,9 @@ impl Ports {
             }
         }
         let nowhere = world.switch.plug(&host, NOWHERE, None, None).await?;
-        Ok(Self { host, links, nowhere, current: Mutex::default() })
+        let (macs, sheet) =
+            (hardware.nics.iter().map(|nic| nic.mac).collect(), world.sheet.clone());
+        Ok(Self { host, links, nowhere, macs, sheet, current: Mutex::default() })
     }
 
     /// Makes these the machine's addresses. One that it already has is not disturbed, nor is a VIP.
@@ -104,11 +109,13 @@ impl Ports {
     }
 
     /// The name of the link that carries this port's frames.
-    pub(super) fn link_name(&self, port: Port) -> String {
-        if self.links.contains_key(&port) { port.link_name() } else { NOWHERE.to_owned() }
+    pub(crate) fn link_name(&self, port: Port) -> String {
+        if self.link(port) == self.nowhere { NOWHERE.to_owned() } else { port.link_name() }
     }
 
     fn link(&self, port: Port) -> Link {
-        self.links.get(&port).copied().unwrap_or(self.nowhere)
+        let is_let_through = |tag| self.sheet.carries(self.macs[port.nic], tag);
+        let link = self.links.get(&port).filter(|_| port.vlan.is_none_or(is_let_through));
+        link.copied().unwrap_or(self.nowhere)
     }
 }

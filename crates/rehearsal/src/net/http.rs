@@ -11,7 +11,7 @@ use hyper_util::server::conn::auto;
 use hyper_util::service::TowerToHyperService;
 use reqwest::{Certificate, Client};
 use rustls::ServerConfig;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 
 use crate::pki::Identity;
@@ -29,17 +29,20 @@ pub(crate) fn serve(listener: TcpListener, tls: Arc<ServerConfig>, routes: Route
 
 /// Takes connections until it is dropped.
 pub(crate) async fn accept(listener: TcpListener, tls: Arc<ServerConfig>, routes: Router) {
-    let acceptor = TlsAcceptor::from(tls);
     while let Ok((stream, _)) = listener.accept().await {
-        let _ = stream.set_nodelay(true);
-        let (acceptor, service) = (acceptor.clone(), TowerToHyperService::new(routes.clone()));
-        tokio::spawn(async move {
-            if let Ok(stream) = acceptor.accept(stream).await {
-                let server = auto::Builder::new(TokioExecutor::new());
-                let _ = server.serve_connection(TokioIo::new(stream), service).await;
-            }
-        });
+        serve_one(stream, tls.clone(), routes.clone());
     }
+}
+
+pub(crate) fn serve_one(stream: TcpStream, tls: Arc<ServerConfig>, routes: Router) {
+    let _ = stream.set_nodelay(true);
+    tokio::spawn(async move {
+        if let Ok(stream) = TlsAcceptor::from(tls).accept(stream).await {
+            let server = auto::Builder::new(TokioExecutor::new());
+            let service = TowerToHyperService::new(routes);
+            let _ = server.serve_connection(TokioIo::new(stream), service).await;
+        }
+    });
 }
 
 /// Whom a client believes.

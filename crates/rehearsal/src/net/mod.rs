@@ -1,8 +1,12 @@
 //! Hosts, cables and the plain protocols that every stand-in speaks.
 
+pub(crate) mod bgp;
 mod host;
 pub(crate) mod http;
+pub(crate) mod leases;
+mod routing;
 pub(crate) mod services;
+pub(crate) mod sheet;
 mod switch;
 
 use std::net::{Ipv4Addr, SocketAddrV4};
@@ -11,6 +15,7 @@ use socket2::{Domain, Socket, Type};
 use tokio::net::UdpSocket;
 
 pub(crate) use host::{Host, Link};
+pub(crate) use routing::{Passage, Service};
 pub(crate) use switch::Switch;
 
 /// A UDP socket that may broadcast on one link, even before that link has an address.

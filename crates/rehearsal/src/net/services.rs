@@ -7,8 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use tokio::net::UdpSocket;
 use tokio::time::timeout;
 
-/// Where every name that resolves leads: an address for documentation (RFC 5737), which the
-/// router holds.
+/// Where every name that resolves leads: an address for documentation (RFC 5737).
 pub(crate) const INTERNET: Ipv4Addr = Ipv4Addr::new(198, 51, 100, 1);
 
 pub(crate) const DNS: u16 = 53;
@@ -20,25 +19,50 @@ const NTP_PACKET: usize = 48;
 /// Endings that public DNS never resolves (RFC 6761, RFC 6762, RFC 8375).
 const PRIVATE: [&str; 6] = [".invalid", ".test", ".local", ".internal", ".home.arpa", ".lan"];
 
-/// Answers a query of ours (RFC 1035) for a public name, or one of the site's `own`.
+/// A DNS query (RFC 1035), up to the end of its first question.
+pub(crate) struct Question<'a> {
+    pub name: String,
+    query: &'a [u8],
+}
+
+impl<'a> Question<'a> {
+    pub(crate) fn read(query: &'a [u8]) -> Option<Self> {
+        let (mut labels, mut rest) = (Vec::new(), query.get(DNS_HEADER..)?);
+        while let (&length @ 1.., tail) = rest.split_first()? {
+            let (label, tail) = tail.split_at_checked(length.into())?;
+            labels.push(String::from_utf8_lossy(label));
+            rest = tail;
+        }
+        Some(Self { name: labels.join("."), query: query.get(..query.len() - rest.len() + 5)? })
+    }
+
+    /// The reply that gives this address, or says that there is no such name.
+    pub(crate) fn answer(&self, address: Option<Ipv4Addr>) -> Vec<u8> {
+        let mut reply = self.query.to_vec();
+        if let Some(address) = address.filter(|_| self.query.ends_with(&[0, 1, 0, 1])) {
+            reply[2..DNS_HEADER].copy_from_slice(&[0x81, 0x80, 0, 1, 0, 1, 0, 0, 0, 0]);
+            reply.extend([0xc0, 12, 0, 1, 0, 1, 0, 0, 0, 60, 0, 4]);
+            reply.extend(address.octets());
+        } else {
+            reply[2..DNS_HEADER].copy_from_slice(&[0x81, 0x83, 0, 1, 0, 0, 0, 0, 0, 0]);
+        }
+        reply
+    }
+}
+
+/// Answers for a public name, or one of the site's `own`.
 pub(crate) fn answer_dns(query: &[u8], own: &[String]) -> Option<Vec<u8>> {
-    let (mut labels, mut rest) = (Vec::new(), query.get(DNS_HEADER..)?);
-    while let (&length @ 1.., tail) = rest.split_first()? {
-        let (label, tail) = tail.split_at_checked(length.into())?;
-        labels.push(String::from_utf8_lossy(label));
-        rest = tail;
-    }
-    let name = labels.join(".");
+    let question = Question::read(query)?;
+    let name = &question.name;
     let is_public = name.contains('.') && !PRIVATE.iter().any(|ending| name.ends_with(ending));
-    let mut reply = query.get(..query.len() - rest.len() + 5)?.to_vec();
-    if rest[1..5] == [0, 1, 0, 1] && (is_public || own.contains(&name)) {
-        reply[2..DNS_HEADER].copy_from_slice(&[0x81, 0x80, 0, 1, 0, 1, 0, 0, 0, 0]);
-        reply.extend([0xc0, 12, 0, 1, 0, 1, 0, 0, 0, 60, 0, 4]);
-        reply.extend(INTERNET.octets());
-    } else {
-        reply[2..DNS_HEADER].copy_from_slice(&[0x81, 0x83, 0, 1, 0, 0, 0, 0, 0, 0]);
-    }
-    Some(reply)
+    Some(question.answer((is_public || own.contains(name)).then_some(INTERNET)))
+}
+
+/// A UDP socket on one address of the calling thread's host.
+pub(crate) fn bind(address: Ipv4Addr, port: u16) -> Result<UdpSocket> {
+    let socket = std::net::UdpSocket::bind((address, port))?;
+    socket.set_nonblocking(true)?;
+    Ok(UdpSocket::from_std(socket)?)
 }
 
 /// Answers an SNTP client (RFC 4330) with this host's time.
@@ -82,7 +106,7 @@ pub(crate) async fn reach(host: &str, dns: &[Ipv4Addr]) -> Result<()> {
     ask_time(&INTERNET.to_string(), dns).await.with_context(|| format!("no route to {host}"))
 }
 
-async fn exchange(server: Ipv4Addr, port: u16, request: &[u8]) -> Result<Vec<u8>> {
+pub(crate) async fn exchange(server: Ipv4Addr, port: u16, request: &[u8]) -> Result<Vec<u8>> {
     let exchange = async {
         let socket = UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0)).await?;
         socket.connect((server, port)).await?;

@@ -40,6 +40,7 @@ pub(super) fn files(lab: &Lab, download: Download) -> Vec<File> {
     match download {
         Download::Ipxe => vec![File::pinned(ipxe::ARCHIVE, ipxe::SHA256)],
         Download::Probe => crate::probe::downloads().map(File::first_use).into(),
+        Download::Vyos => vec![File::first_use(seedbed_render::router::IMAGE.to_owned())],
         Download::Talos => (lab.platform.iter())
             .flat_map(|platform| {
                 [TALOS_KERNEL, TALOS_INITRD]
@@ -61,11 +62,12 @@ pub(super) fn files(lab: &Lab, download: Download) -> Vec<File> {
 /// Boot files are needed only by machines that are about to be installed.
 pub(super) fn needed(site: &Site, download: Download) -> bool {
     let installs = |system| {
-        let mut nodes = site.lab.physical_nodes().into_iter().filter(|node| node.system == system);
+        let mut nodes = site.lab.installed_nodes().into_iter().filter(|node| node.system == system);
         nodes.any(|node| site.consented.contains(node.machine.name.as_str()))
     };
     match download {
         Download::Ipxe | Download::Probe => !site.consented.is_empty(),
+        Download::Vyos => installs(System::Vyos),
         Download::Talos => installs(System::Talos),
         Download::Harvester => installs(System::Harvester),
         Download::Charts => true,

@@ -2,8 +2,9 @@
 
 use anyhow::{Context, Result, ensure};
 use secrecy::{ExposeSecret, SecretString};
-use seedbed_drivers::{keys, talos};
+use seedbed_drivers::{keys, talos, vyos};
 use seedbed_model::{Lab, Name, System};
+use seedbed_render::router::is_usable_secret;
 
 /// One entry of the secret store.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -13,6 +14,9 @@ pub enum Secret {
     HarvesterToken,
     HarvesterAdminPassword,
     HarvesterNodePassword,
+    RouterApiKey,
+    RouterPassword,
+    RouterCertificate,
     BmcLogin(Name),
     /// Argo CD's credential for a remote over HTTPS.
     GitPassword,
@@ -36,6 +40,9 @@ pub fn needed(lab: &Lab) -> Vec<Secret> {
             Secret::HarvesterNodePassword,
         ]);
     }
+    if lab.router.is_some() {
+        secrets.extend([Secret::RouterApiKey, Secret::RouterPassword, Secret::RouterCertificate]);
+    }
     let routers = lab.router.iter().map(|router| &*router.machine);
     let in_use = routers.chain(lab.physical_nodes().into_iter().map(|node| node.machine));
     let with_bmc = in_use.filter(|machine| machine.power.has_login());
@@ -51,6 +58,9 @@ impl Secret {
             Self::HarvesterToken => "harvesterClusterToken",
             Self::HarvesterAdminPassword => "harvesterAdminPassword",
             Self::HarvesterNodePassword => "harvesterNodePassword",
+            Self::RouterApiKey => "routerApiKey",
+            Self::RouterPassword => "routerPassword",
+            Self::RouterCertificate => "routerCertificate",
             Self::BmcLogin(machine) => return format!("bmcLogin.{machine}"),
             Self::GitPassword | Self::GitKey => "gitCredential",
         }
@@ -66,6 +76,9 @@ impl Secret {
             Self::HarvesterNodePassword => {
                 "the password of `rancher` at a Harvester node's console"
             }
+            Self::RouterApiKey => "the key to the router's API",
+            Self::RouterPassword => "the password of `vyos` at the router's console",
+            Self::RouterCertificate => "the certificate by which the router is known, with its key",
             Self::BmcLogin(machine) => {
                 return format!("the login of {machine}'s BMC, as user:password");
             }
@@ -82,12 +95,12 @@ impl Secret {
 
     /// The others are built into installed machines.
     pub(crate) fn can_change(&self) -> bool {
-        self.is_users() || *self == Self::HarvesterAdminPassword
+        self.is_users() || matches!(self, Self::HarvesterAdminPassword | Self::RouterPassword)
     }
 
     /// Whether its value runs over several lines.
     pub fn is_file(&self) -> bool {
-        matches!(self, Self::SshKey | Self::Talos | Self::GitKey)
+        matches!(self, Self::SshKey | Self::Talos | Self::GitKey | Self::RouterCertificate)
     }
 
     /// The system that keeps it for good once installed.
@@ -95,6 +108,7 @@ impl Secret {
         match self {
             Self::Talos => Some(System::Talos),
             Self::HarvesterToken => Some(System::Harvester),
+            Self::RouterApiKey | Self::RouterCertificate => Some(System::Vyos),
             _ => None,
         }
     }
@@ -126,6 +140,11 @@ impl Secret {
                 value.expose_secret().bytes().all(|byte| matches!(byte, b' '..=b'~')),
                 "Harvester takes only ASCII letters, digits and punctuation"
             ),
+            Self::RouterApiKey | Self::RouterPassword => ensure!(
+                is_usable_secret(value.expose_secret()) && value.expose_secret().len() >= 12,
+                "the router takes 12 or more letters, digits and `+/=._-`"
+            ),
+            Self::RouterCertificate => _ = vyos::Identity::parse(&value)?,
             Self::HarvesterNodePassword => {}
         }
         Ok(value)

@@ -13,8 +13,16 @@ use crate::support::{Lab, practice_lab};
 
 /// Starts `up`, and returns once it has sent an event that holds all of `words`.
 fn start_until(lab: &Lab, words: &[&str]) -> Child {
-    let mut child =
-        lab.seedbed_command(UP).stdout(Stdio::piped()).process_group(0).spawn().expect("up starts");
+    start_with_until(lab, UP, words)
+}
+
+pub(super) fn start_with_until(lab: &Lab, arguments: &str, words: &[&str]) -> Child {
+    let mut child = lab
+        .seedbed_command(arguments)
+        .stdout(Stdio::piped())
+        .process_group(0)
+        .spawn()
+        .expect("up starts");
     let mut events = BufReader::new(child.stdout.take().expect("its output is piped"))
         .lines()
         .map_while(Result::ok);
@@ -27,7 +35,7 @@ fn start_until(lab: &Lab, words: &[&str]) -> Child {
     child
 }
 
-fn kill(mut child: Child) {
+pub(super) fn kill(mut child: Child) {
     killpg(Pid::from_raw(child.id().cast_signed()), Signal::SIGKILL).expect("it is still running");
     child.wait().expect("it ends");
 }

@@ -35,7 +35,9 @@ pub(super) async fn network(
     };
     // VLAN 1 is the bridge's own, and leaves it untagged.
     let tag = config["vlan"].as_u64().filter(|vlan| *vlan > 1);
-    let mut reached = host.world.site.networks_on(&host.hardware.nics[nic]);
+    let (world, nic) = (&host.world, &host.hardware.nics[nic]);
+    let is_let_through = |tag| world.sheet.carries(nic.mac, tag);
+    let mut reached = world.site.networks_on(nic).filter(|(tag, _)| tag.is_none_or(is_let_through));
     let reached = reached.find(|(carried, _)| carried.map(u64::from) == tag);
     Ok(reached.map(|(_, network)| network.to_owned()).unwrap_or_default())
 }
