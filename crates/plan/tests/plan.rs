@@ -42,7 +42,9 @@ fn the_platform_and_harvester_do_not_wait_for_each_other() {
             "programs",
             "secrets",
             "repository/render",
+            "doctor",
             "download/ipxe",
+            "download/probe",
             "download/harvester",
             "install/hci"
         ]

@@ -17,7 +17,11 @@ pub struct Mismatch {
 }
 
 /// Every way in which the machine differs from the lab file, or cannot safely be given `system`.
-pub fn mismatches(report: &Report, machine: &Item<Machine>, system: System) -> Vec<Mismatch> {
+pub(crate) fn mismatches(
+    report: &Report,
+    machine: &Item<Machine>,
+    system: System,
+) -> Vec<Mismatch> {
     let name = &machine.name;
     let mut mismatches = Vec::new();
     for nic in &machine.nics {

@@ -1,9 +1,8 @@
 //! Tells an install by the labels that its installer leaves.
 
-use seedbed_model::{Machine, System};
+use seedbed_model::System;
 
-use crate::compare::erased;
-use crate::{Disk, Report};
+use crate::Disk;
 
 /// Partition names, from Talos's `constants.go`.
 const TALOS: [&str; 2] = ["META", "EPHEMERAL"];
@@ -16,26 +15,15 @@ const VYOS: (u32, &str) = (3, "persistence");
 
 /// An install, or a part of one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Found<'a> {
-    pub system: System,
-    pub disk: &'a Disk,
+pub(crate) struct Found<'a> {
+    pub(crate) system: System,
+    pub(crate) disk: &'a Disk,
     /// Only Harvester's volumes are on this disk, and nothing that boots.
-    pub only_volumes: bool,
-}
-
-/// What stands in the way of installing `system`: any install on a disk that would be erased, and a
-/// system on any other fixed disk. Talos would take that for its own, and Harvester would unlabel it.
-pub fn installs<'a>(report: &'a Report, machine: &Machine, system: System) -> Vec<Found<'a>> {
-    let erased: Vec<_> =
-        erased(machine, system).filter_map(|disk| report.disk(&disk.path)).collect();
-    let matters = |found: &Found<'_>| {
-        erased.contains(&found.disk) || !(found.only_volumes || found.disk.removable)
-    };
-    report.disks.iter().filter_map(Disk::install).filter(matters).collect()
+    pub(crate) only_volumes: bool,
 }
 
 impl Disk {
-    pub fn install(&self) -> Option<Found<'_>> {
+    pub(crate) fn install(&self) -> Option<Found<'_>> {
         let parts = || self.partitions.iter();
         let labels = || parts().map(|part| part.label.as_str()).chain([self.label.as_str()]);
         let (system, only_volumes) = if parts().any(|part| TALOS.contains(&part.name.as_str())) {

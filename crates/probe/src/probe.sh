@@ -45,7 +45,7 @@ call() { timeout 20 wget -q -O /dev/null "$@"; }
 
 # Sound and graphics are left alone: their drivers are the ones that hang, and they hold no disk.
 load_drivers() {
-	cat /sys/bus/*/devices/*/modalias 2>/dev/null | grep -E '^(pci|virtio|usb|scsi|mmc|acpi|vmbus):' |
+	cat /sys/bus/*/devices/*/modalias 2>/dev/null | grep -E '^(pci|virtio|usb|scsi|mmc|acpi|vmbus|auxiliary):' |
 		grep -v '^pci:.*bc0[34]sc' | sort -u >/aliases.now
 	grep -vxFf /aliases.tried /aliases.now | xargs -r modprobe -qab 2>/dev/null
 	cat /aliases.now >>/aliases.tried

@@ -107,7 +107,7 @@ impl Disk {
         Size::from_bytes(if whole == 0 { self.bytes } else { whole })
     }
 
-    fn names(&self) -> impl Iterator<Item = &String> {
+    pub(crate) fn names(&self) -> impl Iterator<Item = &String> {
         self.links.iter().chain([&self.device])
     }
 }

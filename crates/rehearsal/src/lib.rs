@@ -6,6 +6,7 @@
 
 mod addons;
 mod argocd;
+mod faults;
 mod folder;
 mod harvester;
 mod internet;

@@ -76,6 +76,7 @@ impl Workstation {
             ("HOME", home.into()),
         ];
         environment.extend(settings.map(|(name, value)| (name.into(), value)));
+        environment.insert("SEEDBED_FAULTS".into(), world.faults.folder.clone().into());
         Ok(Self { lab, age_key, seedbed: supplies.seedbed.clone(), environment })
     }
 

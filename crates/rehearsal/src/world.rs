@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use crate::faults::Faults;
 use crate::internet::factory::Factory;
 use crate::internet::git::Remote;
 use crate::machine::{Machine, bmc, person};
@@ -23,6 +24,7 @@ pub(crate) struct World {
     /// The private folder in memory.
     pub scratch: PathBuf,
     pub record: Arc<Record>,
+    pub faults: Faults,
     pub switch: Switch,
     pub sheet: Sheet,
     pub router: Router,
@@ -52,6 +54,7 @@ impl World {
             discovery: talos::Discovery::default(),
             guests: crate::harvester::Guests::new(),
             scratch: scratch.to_owned(),
+            faults: Faults::new(scratch)?,
             site,
             supplies,
             switch,

@@ -8,7 +8,7 @@ use seedbed_drivers::keys;
 use seedbed_engine::{Advise, Failure, Progress, Seen};
 use seedbed_model::{Item, Machine, PhysicalNode, System};
 use seedbed_netboot::{Armed, BootOrder, Payload, Token, Urls, What};
-use seedbed_probe::{Found, Report};
+use seedbed_probe::{Leave, Report, Verdict};
 
 use crate::install::BOOT_DEADLINE;
 use crate::probe::{self, Probe};
@@ -106,45 +106,24 @@ impl Site {
         machine: &Item<Machine>,
         system: System,
     ) -> Result<bool, Failure> {
-        let name = machine.name.as_str();
-        let mismatches = seedbed_probe::mismatches(report, machine, system);
-        if !mismatches.is_empty() {
-            let (found, cures): (Vec<_>, Vec<_>) =
-                mismatches.into_iter().map(|mismatch| (mismatch.found, mismatch.cure)).unzip();
-            let cure = format!("{}; nothing was written to it", cures.join(", and "));
-            return Err(Failure::new(found.join("; and "), cure));
+        let former = self.former_talos_disk(machine);
+        let leave = if self.replaced.contains(machine.name.as_str()) {
+            Leave::Replace { also: former.as_deref() }
+        } else if self.has_begun(machine)? {
+            Leave::Resume
+        } else {
+            Leave::FirstInstall
+        };
+        match seedbed_probe::judge(report, machine, system, leave) {
+            Verdict::Clear => Ok(false),
+            Verdict::Installed => Ok(true),
+            Verdict::Refused(reasons) => {
+                let (found, cures): (Vec<_>, Vec<_>) =
+                    reasons.into_iter().map(|reason| (reason.found, reason.cure)).unzip();
+                let cure = format!("{}; nothing was written to it", cures.join(", and "));
+                Err(Failure::new(found.join("; and "), cure))
+            }
         }
-        if self.replaced.contains(name) {
-            return Ok(false);
-        }
-        let mut found = seedbed_probe::installs(report, machine, system);
-        let is_on_system_disk =
-            |found: &Found<'_>| Some(found.disk) == report.disk(&machine.system_disk.path);
-        if self.has_begun(machine)? {
-            found.retain(|found| {
-                found.system != system || !(is_on_system_disk(found) || found.only_volumes)
-            });
-        }
-        if found.is_empty() {
-            return Ok(false);
-        }
-        if found
-            .iter()
-            .any(|found| found.system == system && !found.only_volumes && is_on_system_disk(found))
-        {
-            return Ok(true);
-        }
-        let found: Vec<_> = found.iter().map(ToString::to_string).collect();
-        Err(Failure::new(
-            format!(
-                "{name} holds {}, and lab.yaml wants {system} on {}",
-                found.join(" and "),
-                machine.system_disk.path
-            ),
-            format!(
-                "nothing was written to it; correct lab.yaml, or have `--reinstall {name}` install it all the same"
-            ),
-        ))
     }
 }
 

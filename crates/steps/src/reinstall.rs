@@ -5,7 +5,7 @@
 
 use anyhow::{Result, ensure};
 use futures::future::join_all;
-use seedbed_model::{HarvesterFacts, PhysicalNode, Role, System};
+use seedbed_model::{HarvesterFacts, Item, Machine, PhysicalNode, Role, System};
 use seedbed_plan::Cluster;
 
 use crate::Site;
@@ -43,13 +43,13 @@ impl Site {
 
     /// The disk that holds Talos now, if the lab file has since chosen another. It is wiped too.
     pub fn former_disk(&self, node: &PhysicalNode<'_>) -> Option<String> {
+        self.former_talos_disk(node.machine).filter(|_| node.system == System::Talos)
+    }
+
+    pub(crate) fn former_talos_disk(&self, machine: &Item<Machine>) -> Option<String> {
         let lock = self.lock();
-        let install =
-            lock.install_on(node.machine).filter(|install| install.system == System::Talos)?;
-        let wiped = |disk: &String| {
-            node.system == System::Talos && disk != node.machine.system_disk.path.as_str()
-        };
-        install.disk.clone().filter(wiped)
+        let install = lock.install_on(machine).filter(|install| install.system == System::Talos)?;
+        install.disk.clone().filter(|disk| disk != machine.system_disk.path.as_str())
     }
 
     /// Has a machine installed whatever is on it.

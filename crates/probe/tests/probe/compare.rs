@@ -1,7 +1,7 @@
 //! A report against the lab file.
 
 use seedbed_model::System::{self, Harvester, Talos, Vyos};
-use seedbed_probe::{Firmware, Report, installs, mismatches};
+use seedbed_probe::{Firmware, Leave, Report, Verdict};
 
 use crate::{HEAD, lab, report};
 
@@ -13,21 +13,22 @@ const ONE: &str = "system: { path: /dev/disk/by-id/a, size: 1TB }";
 const TWO: &str =
     "system: { path: /dev/disk/by-id/a, size: 1TB }, data: { path: /dev/disk/by-id/b, size: 1TB }";
 
-/// The mismatches and then the installs, in words.
-fn judge(report: &Report, disks: &str, system: System) -> Vec<String> {
+/// The verdict, in words.
+fn judge(report: &Report, disks: &str, system: System, leave: Leave<'_>) -> Vec<String> {
     let nics = r#"eth0: { mac: "02:00:00:00:00:01" }"#;
     let machine = format!("m: {{ cpu: 1, memory: 1Gi, disks: {{ {disks} }}, nics: {{ {nics} }} }}");
     let lab = lab(&format!("{HEAD}machines: {{ {machine} }}"));
-    let wrong = mismatches(report, &lab.machines[0], system).into_iter();
-    let found = installs(report, &lab.machines[0], system).into_iter();
-    wrong
-        .map(|it| format!("{}: {}", it.found, it.cure))
-        .chain(found.map(|it| it.to_string()))
-        .collect()
+    match seedbed_probe::judge(report, &lab.machines[0], system, leave) {
+        Verdict::Clear => Vec::new(),
+        Verdict::Installed => vec!["installed".to_owned()],
+        Verdict::Refused(why) => {
+            why.iter().map(|it| format!("{}: {}", it.found, it.cure)).collect()
+        }
+    }
 }
 
 fn judged(records: &[&str], disks: &str, system: System) -> String {
-    judge(&report(&records.join("\n")), disks, system).join("\n")
+    judge(&report(&records.join("\n")), disks, system, Leave::FirstInstall).join("\n")
 }
 
 #[test]
@@ -48,12 +49,12 @@ fn a_disk_is_known_by_path_or_link_and_by_rough_size() {
 fn every_difference_is_named_at_once() {
     let mut other = report("nic mac=02:00:00:00:00:09 pci=0000:01:00.0");
     other.firmware = Firmware::Bios;
-    let said = judge(&other, ONE, Harvester);
+    let said = judge(&other, ONE, Harvester, Leave::Replace { also: None });
     assert!(
         said[0].starts_with("m has no NIC 02:00:00:00:00:01; it has 02:00:00:00:00:09 (enp1s0)")
     );
     assert!(said[1].contains("it has none") && said[2].contains("needs UEFI"), "{said:?}");
-    assert_eq!(judge(&other, ONE, Talos).len(), 2);
+    assert_eq!(judge(&other, ONE, Talos, Leave::Resume).len(), 2);
 }
 
 #[test]
@@ -73,20 +74,45 @@ fn a_disk_that_could_be_mistaken_or_cannot_be_read_is_not_erased() {
 }
 
 #[test]
-fn installs_are_told_by_their_labels() {
-    let on_system =
-        |part: &str| judged(&[NIC, SDA, &format!("partition readable=1 {part}")], ONE, Talos);
-    assert_eq!(on_system("number=2 name=META"), "Talos on /dev/sda");
-    assert_eq!(on_system("number=4 name=state label=COS_STATE"), "Harvester on /dev/sda");
-    assert_eq!(on_system("number=3 label=persistence"), "VyOS on /dev/sda");
-    assert_eq!(on_system("number=1 name=EFI label=root"), "");
-
-    let volumes = "disk name=sdb sectors=1953525168 readable=1 label=HARV_LH_DEFAULT\n\
-                   link path=/dev/disk/by-id/b";
-    assert_eq!(judged(&[NIC, SDA, volumes], TWO, Harvester), "Harvester's volumes on /dev/sdb");
-    assert_eq!(judged(&[NIC, SDA, volumes], TWO, Talos), "");
-
-    let talos = "partition number=1 name=META readable=1";
-    assert_eq!(judged(&[NIC, SDA, SDB, talos], ONE, Talos), "Talos on /dev/sdb");
-    assert_eq!(judged(&[NIC, SDA, "disk name=sdb sectors=8 removable=1", talos], ONE, Talos), "");
+fn an_install_is_overwritten_only_with_leave_for_that_disk() {
+    const TALOS: &str = "partition readable=1 number=2 name=META";
+    const HARVESTER: &str = "partition readable=1 number=4 name=state label=COS_STATE";
+    const VYOS: &str = "partition readable=1 number=3 label=persistence";
+    const VOLUMES: &str = "partition readable=1 number=1 label=HARV_LH_DEFAULT";
+    const OTHER: &str = "partition readable=1 number=1 name=EFI label=root";
+    const STICK: &str = "disk name=sdc sectors=8 removable=1\npartition number=3 label=persistence";
+    let leaves = [
+        Leave::FirstInstall,
+        Leave::Resume,
+        Leave::Replace { also: None },
+        Leave::Replace { also: Some("/dev/disk/by-id/b") },
+    ];
+    // What is on each disk, what is wanted, and under each leave: Clear, Installed or Refused.
+    for (first, second, system, expected) in [
+        (OTHER, STICK, Vyos, "CCCC"),
+        (TALOS, "", Talos, "ICCC"),
+        (VYOS, "", Vyos, "ICCC"),
+        (HARVESTER, VOLUMES, Harvester, "ICCC"),
+        (HARVESTER, "", Talos, "RRCC"),
+        (TALOS, "", Harvester, "RRCC"),
+        ("", VOLUMES, Harvester, "RCCC"),
+        ("", VOLUMES, Talos, "CCCC"),
+        ("", HARVESTER, Talos, "RRCC"),
+        ("", TALOS, Talos, "RRRC"),
+        ("", VYOS, Vyos, "RRRR"),
+    ] {
+        let report = report(&[NIC, SDA, first, SDB, second].join("\n"));
+        let verdicts =
+            leaves.map(|leave| match judge(&report, TWO, system, leave).concat().as_str() {
+                "" => "C",
+                "installed" => "I",
+                _ => "R",
+            });
+        assert_eq!(verdicts.concat(), expected, "{first:?} {second:?} {system}");
+    }
+    assert_eq!(
+        judged(&[NIC, SDA, HARVESTER], ONE, Talos),
+        "m holds Harvester on /dev/sda, and lab.yaml wants Talos on /dev/disk/by-id/a: \
+         correct lab.yaml, or have `--reinstall m` install it all the same"
+    );
 }

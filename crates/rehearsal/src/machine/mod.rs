@@ -168,6 +168,7 @@ impl Machine {
 
     async fn boot_or_halt(self: &Arc<Self>, last: &Exit) -> Exit {
         sleep(SELF_TEST).await;
+        self.world.faults.hold(&format!("never-boots.{}", self.hardware.name)).await;
         let booted = match last {
             Exit::Kexec => self.boot_disk().await,
             Exit::Reboot | Exit::PowerOff => self.boot().await,

@@ -93,11 +93,14 @@ pub(super) async fn run(
 
 fn describe(machine: &Machine, _arguments: &CommandLine) -> String {
     let hardware = &machine.hardware;
+    let fault = |name| format!("{name}.{}", hardware.name);
+    let faults = &machine.world.faults;
     let (cpu, memory) = (hardware.cpu, hardware.memory);
     let mut lines = vec![format!(
         "machine\tcpu={cpu}\tmemory={memory}\tfirmware=uefi\tvendor=Seedbed\tproduct=Played machine"
     )];
-    for (place, nic) in (1..).zip(&hardware.nics) {
+    let nics = hardware.nics.iter().filter(|nic| nic.boots || !faults.has(&fault("missing-nic")));
+    for (place, nic) in (1..).zip(nics) {
         let speed = nic.megabits.map_or("-1".to_owned(), |speed| speed.to_string());
         lines
             .push(format!("nic\tmac={}\tspeed={speed}\tpci=0000:{place:02x}:00.0", nic.mac_text()));
@@ -105,7 +108,8 @@ fn describe(machine: &Machine, _arguments: &CommandLine) -> String {
     let layout = locked(&machine.layout).clone();
     for drive in &hardware.disks {
         let name = drive.device.trim_start_matches("/dev/");
-        lines.push(format!("disk\tname={name}\tsectors={}\treadable=1", drive.size / 512));
+        let sectors = drive.size / if faults.has(&fault("other-disk")) { 1024 } else { 512 };
+        lines.push(format!("disk\tname={name}\tsectors={sectors}\treadable=1"));
         lines.extend(drive.symlink.iter().map(|link| format!("link\tpath={link}")));
         let layout = layout.iter().filter(|(device, _)| *device == drive.device);
         for (number, (name, label)) in (1..).zip(layout.flat_map(|(_, layout)| layout.partitions()))
@@ -115,7 +119,9 @@ fn describe(machine: &Machine, _arguments: &CommandLine) -> String {
             ));
         }
     }
-    lines.push("end\n".to_owned());
+    if !faults.once(&fault("report-cut")) {
+        lines.push("end\n".to_owned());
+    }
     lines.join("\n")
 }
 

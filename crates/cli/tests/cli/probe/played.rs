@@ -54,3 +54,42 @@ fn discover_asks_first_and_then_adds_the_unknown_machine_only() {
         assert_eq!(lab.read("lab.yaml"), format!("{LAB}{entry}"));
     });
 }
+
+#[test]
+fn the_gate_names_what_differs_and_leaves_an_install_that_nothing_records() {
+    const UP: &str = "up --yes --format json --until install/brain";
+    need!(practice_lab());
+    let lab = Lab::example("minimal");
+    let port = r#"enp1s0: { mac: "02:00:00:00:01:01""#;
+    let more = r#"enp2s0: { mac: "02:00:00:00:01:02" }"#;
+    lab.edit("lab.yaml", port, &format!("{more}\n      {port}, boot: true"));
+    lab.edit("lab.yaml", "  hci:", "    power: { redfish: \"https://192.168.177.121\" }\n  hci:");
+    let report = lab.rehearse(None, |lab| {
+        let faults = std::path::PathBuf::from(std::env::var_os("SEEDBED_FAULTS").unwrap());
+        let names = ["report-cut", "other-disk", "missing-nic"].map(|name| format!("{name}.brain"));
+        for name in &names {
+ std::fs::write(faults.join(name), "").unwrap();
+}
+        assert_eq!(lab.seedbed(UP).failure_of("install/brain"), "the probe's report is cut short");
+        assert_eq!(
+            lab.seedbed(UP).failure_of("install/brain"),
+            "brain has no NIC 02:00:00:00:01:02; it has 02:00:00:00:01:01 (enp1s0); \
+             and brain has no disk /dev/nvme0n1 of 500GB; it has /dev/nvme0n1 of 250GB"
+        );
+        assert!(!lab.read("lab.lock").contains("installing"));
+        names[1..].iter().for_each(|name| std::fs::remove_file(faults.join(name)).unwrap());
+        lab.seedbed(UP).ok();
+
+        // A checkout from the middle of that install, long ago, and a machine that is switched off.
+        lab.seedbed("power off brain").ok();
+        std::fs::remove_dir_all(".seedbed").unwrap();
+        let old = r#"installing: { "02:00:00:00:01:01": { disk: /dev/nvme0n1, handedOver: false, since: 1 } }"#;
+        let lock = lab.read("lab.lock");
+        lab.write("lab.lock", &format!("{}\n{old}\n", lock.split_once("\ninstalls:").unwrap().0));
+        lab.seedbed(UP).ok().says("the Talos found on its disk");
+        assert_eq!(lab.read("lab.lock"), lock);
+    });
+    if let Some(report) = report {
+        assert_eq!(report["machines"]["brain"]["installs"], 1);
+    }
+}

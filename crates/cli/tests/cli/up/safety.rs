@@ -62,7 +62,7 @@ fn an_installed_machine_is_installed_again_only_by_name() {
         let records = || lab.read("lab.lock").split_once("\ninstalls:").unwrap().1.to_owned();
         let before = records();
         lab.set_secret("bmcLogin.hci", "root:wrong").ok();
-        lab.seedbed(&format!("{UP} --reinstall hci")).failure_of("install/hci");
+        lab.seedbed(&format!("{UP} --reinstall hci --waive bmc/hci")).failure_of("install/hci");
         assert_eq!(records(), before);
         lab.write("secrets.sops.yaml", &secrets);
 
