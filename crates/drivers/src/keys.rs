@@ -15,6 +15,11 @@ pub fn token() -> String {
     Alphanumeric.sample_string(&mut rand::rng(), 32)
 }
 
+/// 256 random bits.
+pub fn hexadecimal_key() -> String {
+    hex::encode(rand::random::<[u8; 32]>())
+}
+
 /// A new Ed25519 key in OpenSSH's format.
 pub fn ssh_key(comment: &str) -> Result<SecretString> {
     let key = PrivateKey::new(Ed25519Keypair::from_seed(&rand::random()).into(), comment)?;

@@ -90,7 +90,7 @@ impl TokenAccess {
     }
 }
 
-fn read_kubeconfig(text: &SecretString) -> Result<Kubeconfig> {
+pub(crate) fn read_kubeconfig(text: &SecretString) -> Result<Kubeconfig> {
     // The parser's error would quote the credentials.
     Kubeconfig::from_yaml(text.expose_secret()).ok().context("the kubeconfig cannot be read")
 }
@@ -146,6 +146,31 @@ impl Kubernetes {
     ) -> Result<()> {
         let patch = Patch::Merge(json!({ "metadata": { "annotations": { key: value } } }));
         answer(self.api(collection).patch(name, &PatchParams::default(), &patch)).await.map(drop)
+    }
+
+    /// Merges a change into an object, unless that has changed since it was `seen`.
+    pub async fn amend(
+        &self,
+        collection: Collection<'_>,
+        seen: &Value,
+        mut change: Value,
+    ) -> Result<()> {
+        change["metadata"]["resourceVersion"] = seen["metadata"]["resourceVersion"].clone();
+        let (api, patch) = (self.api(collection), Patch::Merge(change));
+        answer(api.patch(name(seen), &PatchParams::default(), &patch)).await.map(drop)
+    }
+
+    /// The JSON that a pod serves over HTTP, by way of the API server.
+    pub async fn ask_pod(
+        &self,
+        namespace: &str,
+        pod: &str,
+        port: u16,
+        path: &str,
+    ) -> Result<Value> {
+        let pods = kube::core::Request::new(format!("/api/v1/namespaces/{namespace}/pods"));
+        let request = pods.get_subresource(&format!("proxy/{path}"), &format!("{pod}:{port}"))?;
+        answer(self.client.request(request)).await
     }
 
     pub async fn list(&self, collection: Collection<'_>) -> Result<Vec<Value>> {

@@ -5,6 +5,7 @@
 
 mod archive;
 pub mod bmc;
+pub mod certificates;
 mod downloads;
 pub mod git;
 pub mod helm;
@@ -22,6 +23,7 @@ pub mod sops;
 pub mod talos;
 pub mod vyos;
 mod wake;
+pub mod web;
 
 pub use downloads::{Checksum, Download, Downloads, Progress, free_space};
 pub use programs::{Program, Programs};

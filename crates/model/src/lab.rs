@@ -118,6 +118,17 @@ pub struct PhysicalNode<'a> {
 }
 
 impl Lab {
+    /// A platform that is asked for nothing more runs only Cilium and Argo CD.
+    pub fn uses_crossplane(&self) -> bool {
+        self.platform.as_ref().is_some_and(|platform| {
+            !platform.services.is_empty()
+                || platform.load_balancer.is_some()
+                || platform.external_dns.is_some()
+                || !self.tenants.is_empty()
+                || self.backup.is_some()
+        })
+    }
+
     /// The tag that hosts put on a network's frames. The boot network arrives untagged.
     pub fn tag(&self, network: &Item<Network>) -> Option<Vlan> {
         network.vlan.filter(|_| !self.boot.network.is(network)).map(|vlan| vlan.value)

@@ -4,6 +4,8 @@ use std::fmt;
 
 use seedbed_model::{Name, System};
 
+use crate::Stage;
+
 /// What a step brings about.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Action {
@@ -36,6 +38,7 @@ pub enum Action {
     /// Gives Argo CD a cluster's credentials.
     Register(Cluster),
     RootApplication,
+    Services(Stage),
     /// Gets Harvester's images imported, and records what Harvester named their classes.
     Images,
     /// Publishes the files that waited for those classes.
@@ -107,6 +110,7 @@ impl Action {
             Self::Chart(Chart::ArgoCd) => "platform/argocd".to_owned(),
             Self::Nodes(cluster) => format!("{cluster}/nodes"),
             Self::Register(cluster) => format!("{cluster}/register"),
+            Self::Services(stage) => stage.describe().0.to_owned(),
             Self::RootApplication => "platform/root".to_owned(),
             Self::Images => "harvester/images".to_owned(),
             Self::RecordInstalls => "repository/installs".to_owned(),
@@ -141,6 +145,7 @@ impl Action {
             Self::Chart(Chart::ArgoCd) => "Install Argo CD".to_owned(),
             Self::Nodes(cluster) => format!("Wait for {}'s nodes", cluster.title()),
             Self::Register(cluster) => format!("Register {} with Argo CD", cluster.title()),
+            Self::Services(stage) => stage.describe().1.to_owned(),
             Self::RootApplication => "Point Argo CD at the repository".to_owned(),
             Self::Images => "Import images and learn their storage classes".to_owned(),
             Self::RecordInstalls => "Record Harvester's installs in the repository".to_owned(),
@@ -176,6 +181,7 @@ impl Action {
             Self::Join { .. } => 9,
             Self::Install { system: System::Talos, .. } => 7,
             Self::Install { system: System::Vyos, .. } | Self::AdoptRouter => 6,
+            Self::Services(stage) => stage.describe().2,
             Self::Download(Download::Harvester) => 10,
             // Harvester's first boot starts Kubernetes and all of its charts.
             Self::Kubeconfig(Cluster::Harvester) => 30,

@@ -34,6 +34,7 @@ pub(crate) fn steps(lab: &Lab) -> Vec<Step> {
         graph.add(Action::Download(Download::Charts), []);
         graph.installs(&nodes, System::Talos, Download::Talos);
         graph.platform(platform);
+        graph.steps.extend(crate::services::foundation(lab));
     }
     if lab.harvester.is_some() {
         graph.add(Action::Download(Download::Harvester), []);
@@ -43,8 +44,11 @@ pub(crate) fn steps(lab: &Lab) -> Vec<Step> {
 
     // Every step that can write to the lock comes before the last commit.
     graph.add(Action::Update, graph.ends());
-    if lab.platform.is_some() {
-        graph.add(Action::Sync(Hub), [Action::Update]);
+    if let Some(platform) = &lab.platform {
+        graph.steps.extend(crate::services::remainder(platform, &graph.steps));
+        let services = graph.steps.iter().rfind(|step| step.is_for_services());
+        let services = services.map(|step| step.action.clone());
+        graph.add(Action::Sync(Hub), [Action::Update].into_iter().chain(services));
     }
     if lab.harvester.is_some() {
         graph.add(Action::Sync(Harvester), [Action::Update]);
@@ -158,11 +162,11 @@ impl Graph {
         installs
     }
 
-    /// The steps that nothing waits for yet.
+    /// The steps that nothing waits for yet. Those for services learn nothing, and are left out.
     fn ends(&self) -> Vec<Action> {
-        let awaited: std::collections::HashSet<_> =
-            self.steps.iter().flat_map(|step| &step.after).collect();
-        let actions = self.steps.iter().map(|step| &step.action);
+        let steps = || self.steps.iter().filter(|step| !step.is_for_services());
+        let awaited: std::collections::HashSet<_> = steps().flat_map(|step| &step.after).collect();
+        let actions = steps().map(|step| &step.action);
         actions.filter(|action| !awaited.contains(action)).cloned().collect()
     }
 

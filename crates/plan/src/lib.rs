@@ -5,6 +5,7 @@ mod build;
 mod guests;
 mod limits;
 mod requirements;
+mod services;
 
 use std::collections::HashMap;
 
@@ -12,6 +13,7 @@ pub use action::{Action, Chart, Cluster, Download, Ground};
 pub use limits::unsupported;
 pub use requirements::{Requirements, requirements, routed_networks};
 use seedbed_model::Lab;
+pub use services::Stage;
 
 /// The steps that bring a lab up. Each comes after all that it waits for.
 #[derive(Clone, Debug)]

@@ -19,16 +19,8 @@ pub fn unsupported(lab: &Lab) -> Vec<&'static str> {
             "platform VMs that boot from the network (`install: netboot`)",
         ),
         (
-            platform.is_some_and(|platform| !platform.services.is_empty()),
-            "platform services (`services`)",
-        ),
-        (
-            platform.is_some_and(|platform| platform.load_balancer.is_some()),
-            "a load balancer (`loadBalancer`)",
-        ),
-        (
-            platform.is_some_and(|platform| platform.external_dns.is_some()),
-            "published names (`externalDns`)",
+            platform.is_some_and(|platform| platform.runs(seedbed_model::Service::Tinkerbell)),
+            "Tinkerbell (`services`)",
         ),
         (
             harvester.is_some_and(|harvester| harvester.storage_network.is_some()),
@@ -45,7 +37,6 @@ pub fn unsupported(lab: &Lab) -> Vec<&'static str> {
         ),
         (vms.any(|vm| !vm.devices.is_empty()), "PCI passthrough (`devices`)"),
         (!lab.tenants.is_empty(), "tenant clusters (`tenants`)"),
-        (lab.backup.is_some(), "backups (`backup`)"),
     ]
     .into_iter()
     .filter_map(|(used, part)| used.then_some(part))

@@ -75,6 +75,10 @@ fn parts(world: &World) -> (Vec<&'static str>, Vec<&'static str>) {
         ("Talos", platform),
         ("Cilium", platform),
         ("Argo CD", platform),
+        (
+            "Crossplane and the services",
+            world.record.lines().iter().any(|line| line.source == "crossplane"),
+        ),
         ("Harvester's installer, login and controllers", harvester),
     ]);
     (real, played)

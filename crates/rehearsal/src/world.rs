@@ -72,6 +72,7 @@ impl World {
         let mut secrets = bmc::start(self, &machines, &woken).await?;
         secrets
             .extend(self.remote.as_ref().map(|it| ("gitCredential".into(), it.credential.clone())));
+        secrets.insert("externalDnsTsigKey".into(), crate::pki::token());
         tokio::spawn(person::attend(lab.join(".seedbed/events.jsonl"), machines, woken));
         Ok(secrets)
     }

@@ -47,7 +47,7 @@ pub(crate) fn render(lab: &Lab, repository: &mut Repository) {
         (Chart::Cilium, "cilium", Wave::Foundation),
         (Chart::ArgoCd, "argocd", Wave::Foundation),
     ];
-    if crate::uses_crossplane(lab) {
+    if lab.uses_crossplane() {
         charts.push((Chart::Crossplane, "crossplane", Wave::Crossplane));
         crossplane(git, repository);
     }

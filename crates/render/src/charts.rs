@@ -54,7 +54,7 @@ pub(crate) fn render(lab: &Lab, repository: &mut Repository) {
         "Values of the Argo CD chart.",
         [values(lab, Chart::ArgoCd, argocd_values(lab))],
     );
-    if crate::uses_crossplane(lab) {
+    if lab.uses_crossplane() {
         repository.add_yaml(
             CROSSPLANE_VALUES,
             "Values of the Crossplane chart, whose defaults are enough.",

@@ -14,12 +14,12 @@ const OPENBAO: &str = "vault";
 const ZITADEL: &str = "auth";
 
 /// The first address of the load balancer's range.
-pub(crate) fn address(lab: &Lab) -> Option<Ipv4Addr> {
+pub fn address(lab: &Lab) -> Option<Ipv4Addr> {
     Some(lab.platform.as_ref()?.load_balancer.as_ref()?.addresses()?.first())
 }
 
 /// The first label of each name that the Gateway serves.
-pub(crate) fn names(lab: &Lab) -> Vec<&'static str> {
+pub fn names(lab: &Lab) -> Vec<&'static str> {
     let served = [
         (ZITADEL, Service::Zitadel),
         (OPENBAO, Service::OpenBao),
@@ -29,8 +29,18 @@ pub(crate) fn names(lab: &Lab) -> Vec<&'static str> {
     [ARGOCD].into_iter().chain(running.map(|(name, _)| name)).collect()
 }
 
-pub(crate) fn host(lab: &Lab, name: &str) -> String {
+pub fn host(lab: &Lab, name: &str) -> String {
     format!("{name}.{}", lab.domain)
+}
+
+/// The page at which the service of that name answers 200, with no login, while it works.
+pub fn health_path(name: &str) -> &'static str {
+    match name {
+        GRAFANA => "/api/health",
+        OPENBAO => "/v1/sys/health",
+        ZITADEL => "/debug/ready",
+        _ => "/healthz",
+    }
 }
 
 /// Sends one of the lab's names to port 80 of a Service.

@@ -6,7 +6,7 @@
 pub mod argocd;
 pub mod charts;
 mod crossplane;
-mod entrance;
+pub mod entrance;
 pub mod harvester;
 mod manifest;
 mod markdown;
@@ -31,7 +31,7 @@ pub fn render(lab: &Lab, lock: &Lock) -> Repository {
         talos::render(lab, lock, platform, &mut repository);
         charts::render(lab, &mut repository);
         argocd::render(lab, &mut repository);
-        if uses_crossplane(lab) {
+        if lab.uses_crossplane() {
             crossplane::render(&mut repository);
             services::render(lab, lock, platform, &mut repository);
             tenants::render(lab, lock, platform, &mut repository);
@@ -52,17 +52,6 @@ pub fn render(lab: &Lab, lock: &Lock) -> Repository {
         file.earlier_stands = lock.harvester != HarvesterFacts::default();
     }
     repository
-}
-
-/// A platform that is asked for nothing more runs only Cilium and Argo CD.
-fn uses_crossplane(lab: &Lab) -> bool {
-    lab.platform.as_ref().is_some_and(|platform| {
-        !platform.services.is_empty()
-            || platform.load_balancer.is_some()
-            || platform.external_dns.is_some()
-            || !lab.tenants.is_empty()
-            || lab.backup.is_some()
-    })
 }
 
 /// The lab's own SSH key once it is made, and the user's.

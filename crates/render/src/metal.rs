@@ -49,7 +49,7 @@ struct Target<'a> {
 }
 
 pub(crate) fn render(lab: &Lab, lock: &Lock, platform: &Platform, repository: &mut Repository) {
-    if crate::uses_crossplane(lab) {
+    if lab.uses_crossplane() {
         INFRASTRUCTURE.add(&HARDWARE, repository);
         INFRASTRUCTURE.add(&WORKFLOW, repository);
     }

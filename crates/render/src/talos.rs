@@ -123,7 +123,7 @@ fn every_node(lab: &Lab, platform: &Platform) -> Vec<Value> {
         document("ResolverConfig", json!({ "nameservers": nameservers })),
         document("TimeSyncConfig", json!({ "ntp": { "servers": time_servers } })),
     ];
-    if crate::uses_crossplane(lab) {
+    if lab.uses_crossplane() {
         // /var/mnt/local-path, where the default storage class keeps its volumes.
         let volume = json!({ "name": "local-path", "volumeType": "directory" });
         documents.push(document("UserVolumeConfig", volume));

@@ -127,7 +127,8 @@ impl Site {
     }
 
     fn kept_kubeconfig(&self, cluster: Cluster) -> Result<Option<SecretString>> {
-        Ok(self.folder.state().read(&kubeconfig_file(cluster))?.map(SecretString::from))
+        let kept = self.folder.state().read(&kubeconfig_file(cluster))?.map(SecretString::from);
+        Ok(kept.filter(|kept| !crate::services::expiry::is_wearing_out(kept)))
     }
 }
 

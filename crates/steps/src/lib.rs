@@ -20,6 +20,7 @@ mod reinstall;
 mod repository;
 mod router;
 pub mod secrets;
+mod services;
 mod site;
 mod status;
 mod talos;
@@ -98,6 +99,7 @@ fn step<'a>(site: &'a Site, action: &Action) -> Option<Box<dyn Step + 'a>> {
         Action::Chart(chart) => Box::new(chart::Install::new(site, platform?, *chart)),
         Action::Nodes(cluster) => Box::new(nodes::Ready { site, cluster: *cluster }),
         Action::Register(cluster) => Box::new(argocd::Register { site, cluster: *cluster }),
+        Action::Services(stage) => services::step(site, *stage),
         Action::RootApplication => Box::new(argocd::Root { site }),
         Action::Images => Box::new(harvester::Images { site, harvester: harvester? }),
         Action::Sync(Cluster::Platform) => Box::new(argocd::SyncRoot { site }),

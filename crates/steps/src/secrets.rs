@@ -1,6 +1,7 @@
 //! The secrets that a lab needs, where they are kept, and the step that makes them.
 
 mod needed;
+mod services;
 mod store;
 
 use std::time::Duration;
@@ -11,6 +12,7 @@ pub use needed::{Secret, needed};
 use secrecy::ExposeSecret;
 use seedbed_drivers::{Program, keys, talos, vyos};
 use seedbed_engine::{Failure, Progress, Seen, Step};
+pub use services::ServiceSecret;
 pub use store::Store;
 pub(crate) use store::{CONFIG_FILE, SECRETS_FILE};
 
@@ -93,7 +95,11 @@ impl Step for MakeSecrets<'_> {
                     | Secret::HarvesterToken
                     | Secret::HarvesterAdminPassword
                     | Secret::HarvesterNodePassword => keys::token().into(),
-                    Secret::BmcLogin(_) | Secret::GitPassword | Secret::GitKey => {
+                    Secret::Service(service) if let Some(made) = service.make() => made,
+                    Secret::Service(_)
+                    | Secret::BmcLogin(_)
+                    | Secret::GitPassword
+                    | Secret::GitKey => {
                         let name = secret.name();
                         return Err(Failure::new(
                             format!("`{name}` is not set"),

@@ -5,6 +5,7 @@ mod gitops;
 mod interruption;
 mod router;
 mod safety;
+mod services;
 
 use std::os::unix::fs::PermissionsExt;
 

@@ -10,7 +10,6 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
 use super::backend::{SERVICES, endpoint};
-use super::pod::for_each;
 use super::{Pod, condition};
 use crate::json::Lenient;
 use crate::kubernetes::{Cache, SECRETS, View};
@@ -28,7 +27,7 @@ pub(super) async fn run(pod: Pod) -> Result<()> {
             Ok(())
         }
     });
-    let proxies = for_each(&pod.cache, GATEWAYS, async |first: Arc<Value>| {
+    let proxies = pod.cache.for_each(GATEWAYS, async |first: Arc<Value>| {
         let secret = async |view: &View| {
             let gateway =
                 view.get(GATEWAYS, first.namespace(), first.name()).await?.unwrap_or_default();

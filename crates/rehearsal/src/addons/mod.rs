@@ -55,7 +55,7 @@ pub(crate) async fn run(api: &Api, machine: &Arc<Machine>, console: &Console) {
     let supervise = async |collection| {
         let run_one =
             async |workload| supervise(&cache, machine, console, collection, workload).await;
-        pod::for_each(&cache, collection, run_one).await;
+        cache.for_each(collection, run_one).await;
     };
     join_all([DEPLOYMENTS, STATEFUL_SETS, DAEMON_SETS, JOBS].map(supervise)).await;
 }
@@ -125,7 +125,7 @@ fn has_pod(workload: &Value) -> bool {
     counts.iter().any(|count| workload.at(count).as_u64() > Some(0))
 }
 
-async fn install_definitions(api: &Api, machine: &Machine, set: &str) -> Result<()> {
+pub(crate) async fn install_definitions(api: &Api, machine: &Machine, set: &str) -> Result<()> {
     let definitions = machine.world.supplies.definitions.named(set);
     try_join_all(definitions.map(|definition| api.create(CRDS, definition))).await.map(drop)
 }

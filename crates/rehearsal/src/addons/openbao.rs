@@ -1,6 +1,9 @@
 //! OpenBao 2.6: its start, by a static seal and `initialize` stanzas, and `/v1/sys/health`.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result, ensure};
+use axum::extract::Query;
 use axum::http::StatusCode;
 use axum::routing::get;
 use axum::{Json, Router};
@@ -22,13 +25,16 @@ pub(super) async fn run(pod: Pod) -> Result<()> {
     let name = format!("{}-0", pod.workload.name());
     let (initialized, sealed) = start(&pod, &view, &name).await?;
     pod.console.say(format_args!("initialized: {initialized}, sealed: {sealed}"));
-    let code = match (initialized, sealed) {
-        (false, _) => StatusCode::NOT_IMPLEMENTED,
-        (true, true) => StatusCode::SERVICE_UNAVAILABLE,
-        (true, false) => StatusCode::OK,
+    let (setting, usual) = match (initialized, sealed) {
+        (false, _) => ("uninitcode", StatusCode::NOT_IMPLEMENTED),
+        (true, true) => ("sealedcode", StatusCode::SERVICE_UNAVAILABLE),
+        (true, false) => ("activecode", StatusCode::OK),
     };
-    let health = json!({"initialized": initialized, "sealed": sealed, "standby": sealed, "version": "2.6.2"});
-    let routes = Router::new().route("/v1/sys/health", get(async move || (code, Json(health))));
+    let health = async move |Query(query): Query<BTreeMap<String, String>>| {
+        let code = query.get(setting).and_then(|code| code.parse().ok()).unwrap_or(usual);
+        (code, Json(json!({"initialized": initialized, "sealed": sealed, "standby": sealed})))
+    };
+    let routes = Router::new().route("/v1/sys/health", get(health));
     let restarted = async {
         let path = register(&pod, &name).await?;
         // As any pod, it reads its settings again only when it is deleted.

@@ -1,12 +1,8 @@
 //! What a played program is given, and the two shapes of controller.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use futures::StreamExt;
-use futures::future::{AbortHandle, abortable};
-use futures::stream::FuturesUnordered;
 use serde_json::{Value, json};
 
 use crate::json::{Lenient, contains};
@@ -48,7 +44,7 @@ impl Pod {
             };
             self.cache.control(&self.console, pass).await;
         };
-        for_each(&self.cache, collection, control_one).await;
+        self.cache.for_each(collection, control_one).await;
         Ok(())
     }
 
@@ -90,32 +86,4 @@ pub(crate) fn condition(
         "lastTransitionTime": since.map_or_else(now, |it| it["lastTransitionTime"].clone()),
         "observedGeneration": object.at("/metadata/generation"),
     })
-}
-
-/// Runs `work` for each object, from when it appears until it is gone. Never returns.
-pub(super) async fn for_each(cache: &Cache, collection: &str, work: impl AsyncFn(Arc<Value>)) {
-    let (mut running, mut by_uid) = (FuturesUnordered::new(), BTreeMap::<_, AbortHandle>::new());
-    let uid = |object: &Value| object.text("/metadata/uid").to_owned();
-    loop {
-        let view = cache.view();
-        if let Ok(objects) = view.list(collection).await {
-            let is_gone = |known: &String, _: &mut _| objects.iter().all(|it| uid(it) != *known);
-            by_uid.extract_if(.., is_gone).for_each(|(_, handle)| handle.abort());
-            for object in objects {
-                by_uid.entry(uid(&object)).or_insert_with(|| {
-                    let (future, handle) = abortable(work(object));
-                    running.push(future);
-                    handle
-                });
-            }
-        }
-        let work_on = async {
-            while running.next().await.is_some() {}
-            std::future::pending().await
-        };
-        tokio::select! {
-            () = view.changed() => {}
-            () = work_on => {}
-        }
-    }
 }

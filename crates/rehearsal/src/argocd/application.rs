@@ -1,12 +1,9 @@
 //! One Application's loop: refresh, decide whether to sync, and write the status.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use serde_json::{Value, json};
-use tokio::sync::watch;
-use tokio::time::{sleep, timeout};
 
 use super::compare::{Resource, State, Verdicts, compare, overall_health};
 use super::destination::{Connection, Destination};
@@ -14,48 +11,45 @@ use super::source::{self, ChartCache, Manifests, record, recorded};
 use super::sync::{Operation, Target, now};
 use super::{APPLICATIONS, Argo, PROJECTS, project};
 use crate::json::Lenient;
-use crate::kubernetes::{Api, Refusal, path_in};
+use crate::kubernetes::{Cache, View, path_in};
 
 const REFRESH: &str = "argocd.argoproj.io/refresh";
 /// How often git is asked without a refresh. Upstream takes two to three minutes.
 pub(super) const POLL: Duration = Duration::from_secs(15);
-/// Upstream watches the destination; this looks again, sooner while something is under way.
-const BUSY: Duration = Duration::from_millis(400);
-pub(super) const IDLE: Duration = Duration::from_secs(2);
+/// How often a retry or a self-heal is looked at to see whether it is due.
+const IDLE: Duration = Duration::from_secs(2);
 
-pub(super) async fn run(argo: Arc<Argo>, name: String, mut changed: watch::Receiver<()>) {
-    let path = path_in(APPLICATIONS, &argo.namespace, &name);
+pub(super) async fn run(argo: &Argo, name: &str) {
     let mut worker = Worker {
-        argo,
-        name,
+        argo: argo.through(&argo.view),
+        name: name.to_owned(),
         fetched: None,
         chart: None,
         verdicts: Verdicts::new(),
         client: None,
         operation: None,
+        has_applied: false,
         ended: Value::Null,
     };
-    loop {
-        let is_settled = worker.step(&path).await.unwrap_or_else(|error| {
-            // A conflict means that somebody wrote while we worked.
-            if Refusal::code_of(&error) != Some(409) {
-                worker.say(&format!("{error:#}"));
-            }
-            false
-        });
-        sleep(Duration::from_millis(100)).await;
-        let _ = timeout(if is_settled { IDLE } else { BUSY }, changed.changed()).await;
-    }
+    let pass = async |view: &View| {
+        worker.argo = argo.through(view);
+        let is_settled = worker.step().await.context(name.to_owned())?;
+        view.again_in(if is_settled { POLL } else { IDLE });
+        Ok(())
+    };
+    argo.view.cache.control(&argo.console, pass).await;
 }
 
 struct Worker {
-    argo: Arc<Argo>,
+    argo: Argo,
     name: String,
     fetched: Option<Fetched>,
     chart: ChartCache,
     verdicts: Verdicts,
-    client: Option<(Destination, Api)>,
+    client: Option<(Destination, Cache)>,
     operation: Option<Operation>,
+    /// Whether the last pass wrote to the destination, which the cache may not show yet.
+    has_applied: bool,
     /// The state of the last operation that ended, in case writing it was refused.
     ended: Value,
 }
@@ -72,8 +66,9 @@ struct Condition(&'static str, anyhow::Error);
 
 impl Worker {
     /// Returns whether nothing is under way.
-    async fn step(&mut self, path: &str) -> Result<bool> {
-        let Some(seen) = self.argo.api.get(path).await? else { return Ok(true) };
+    async fn step(&mut self) -> Result<bool> {
+        let Some(seen) = self.argo.latest(APPLICATIONS, &self.name).await? else { return Ok(true) };
+        let path = path_in(APPLICATIONS, &self.argo.namespace, &self.name);
         let mut application = seen.clone();
         if let Some(Value::Object(annotations)) = application.pointer_mut("/metadata/annotations")
             && annotations.remove(REFRESH).is_some()
@@ -87,6 +82,11 @@ impl Worker {
             "controllerNamespace": self.argo.namespace,
             "reconciledAt": seen.at("/status/reconciledAt"),
         });
+        if seen.text("/status/operationState/phase") == "Terminating" {
+            (self.operation, self.ended) = (None, seen.at("/status/operationState").clone());
+            (self.ended["phase"], self.ended["message"], self.ended["finishedAt"]) =
+                ("Failed".into(), "Operation terminated".into(), now());
+        }
         if self.ended.is_null() && seen.text("/status/operationState/phase") != "Running" {
             self.ended = seen.at("/status/operationState").clone();
         }
@@ -106,7 +106,7 @@ impl Worker {
             status.retain(|_, value| !value.is_null());
             application.remove("operation");
         }
-        let is_settled = self.operation.is_none() && status.text("/health/status") != "Progressing";
+        let is_settled = self.operation.is_none() && status.text("/sync/status") == "Synced";
         application["status"] = status;
         if application != seen {
             application["status"]["reconciledAt"] = now();
@@ -137,7 +137,7 @@ impl Worker {
         let source = source::of(application);
         status["sync"]["comparedTo"] = json!({"destination": application.at("/spec/destination")});
         record(&mut status["sync"]["comparedTo"], "source", source);
-        let mut cluster = self.connect(&destination).await.map_err(failed)?;
+        let cluster = self.connect(&destination).await.map_err(failed)?;
         let manifests = self.fetch(application, &cluster.version).await.map_err(|cause| {
             // With nothing to look at, upstream finds nothing unhealthy.
             status["health"]["status"] = "Healthy".into();
@@ -146,7 +146,7 @@ impl Worker {
         let settings = self.argo.settings("argocd-cm").await.map_err(failed)?;
         let parameters = self.argo.settings("argocd-cmd-params-cm").await.map_err(failed)?;
         let resources =
-            compare(&mut cluster, application, &manifests.objects, &settings, &mut self.verdicts)
+            compare(&cluster, application, &manifests.objects, &settings, &mut self.verdicts)
                 .await
                 .map_err(failed)?;
 
@@ -174,7 +174,7 @@ impl Worker {
             resources
         } else {
             compare(
-                &mut cluster,
+                &cluster,
                 application,
                 &operation.manifests.objects,
                 &settings,
@@ -185,7 +185,9 @@ impl Worker {
         };
         let target =
             Target { api: &cluster.api, application, project: &project, destination: &destination };
+        let before = operation.state.clone();
         let cause = operation.advance(&target, &resources).await;
+        self.has_applied = operation.state != before;
         let results = operation
             .state
             .items("/syncResult/resources")
@@ -209,7 +211,7 @@ impl Worker {
     async fn validate(&self, application: &Value) -> Result<(Value, Destination)> {
         let spec = &application["spec"];
         let name = spec.text("/project");
-        let project = self.argo.api.get(&path_in(PROJECTS, &self.argo.namespace, name)).await?;
+        let project = self.argo.view.get(PROJECTS, &self.argo.namespace, name).await?;
         let project = project.with_context(|| {
             format!("Application referencing project {name} which does not exist")
         })?;
@@ -224,17 +226,17 @@ impl Worker {
             spec.text("/destination/name"),
             spec.text("/destination/server"),
         );
-        Ok((project, destination))
+        Ok((Value::clone(&project), destination))
     }
 
     async fn connect(&mut self, destination: &Destination) -> Result<Connection> {
-        let api = match &self.client {
-            Some((known, api)) if known == destination => api.clone(),
+        let cache = match &self.client {
+            Some((known, cache)) if known == destination => cache.clone(),
             _ => {
                 self.client.insert((destination.clone(), destination.client(&self.argo)?)).1.clone()
             }
         };
-        Connection::open(api).await
+        Connection::open(self.argo.view.of(&cache), std::mem::take(&mut self.has_applied)).await
     }
 
     async fn fetch(&mut self, application: &Value, kubernetes: &str) -> Result<Manifests> {

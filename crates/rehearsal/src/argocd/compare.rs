@@ -1,6 +1,7 @@
 //! An Application's manifests beside what is live. The API server itself says whether they differ.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
@@ -18,7 +19,7 @@ pub(super) struct Resource {
     pub target: Value,
     /// `None` if the cluster does not serve its kind.
     pub path: Option<String>,
-    pub live: Option<Value>,
+    pub live: Option<Arc<Value>>,
     pub state: State,
     pub health: Option<Value>,
 }
@@ -37,7 +38,7 @@ pub(super) type Verdicts = BTreeMap<String, (Value, Value, State)>;
 
 /// Compares `manifests`, and what the Application's status lists beyond them.
 pub(super) async fn compare(
-    cluster: &mut Connection,
+    cluster: &Connection,
     application: &Value,
     manifests: &[Value],
     settings: &Value,
@@ -71,7 +72,7 @@ pub(super) async fn compare(
             target["metadata"]["annotations"][TRACKING] = id.as_str().into();
         }
         let live = match &path {
-            Some(path) => cluster.api.get(path).await?,
+            Some(path) => cluster.live(path).await?,
             None => None,
         };
         let rules = ignored(application, &target)?;
@@ -223,7 +224,7 @@ impl Resource {
                 .split(',')
                 .any(|it| it.trim() == option)
         };
-        annotated(&self.target) || self.live.as_ref().is_some_and(annotated)
+        annotated(&self.target) || self.live.as_deref().is_some_and(annotated)
     }
 
     /// Whether it has left the repository without making its Application out of sync.

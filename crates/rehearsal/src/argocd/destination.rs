@@ -1,13 +1,13 @@
 //! The cluster that an Application names, reached with what its Secret holds and nothing else.
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
 use super::Argo;
 use crate::json::Lenient;
-use crate::kubernetes::{Api, path_in};
+use crate::kubernetes::{Api, Cache, View};
 use crate::net::http::{self, Trust};
 use crate::pki::Identity;
 
@@ -20,12 +20,13 @@ pub(super) struct Destination {
     config: Value,
 }
 
-/// A destination that has answered, and the kinds that it is known to serve.
+/// A destination that has answered.
 pub(super) struct Connection {
     pub api: Api,
     /// The version of Kubernetes.
     pub version: String,
-    groups: BTreeMap<String, Value>,
+    view: View,
+    is_cache_behind: bool,
 }
 
 impl Destination {
@@ -64,25 +65,26 @@ impl Destination {
         })
     }
 
-    pub(super) fn client(&self, argo: &Argo) -> Result<Api> {
+    pub(super) fn client(&self, argo: &Argo) -> Result<Cache> {
         if self.server == IN_CLUSTER {
-            return Ok(argo.api.clone());
+            return Ok(argo.view.cache.clone());
         }
         let tls = &self.config["tlsClientConfig"];
         let authority = tls.decoded("/caData");
         let trust = if tls["insecure"] == true { Trust::Anyone } else { Trust::Only(&authority) };
         let identity =
             Identity { certificate: tls.decoded("/certData") + "\n", key: tls.decoded("/keyData") };
-        Ok(Api {
+        Ok(Cache::new(Api {
             http: http::client(trust, Some(&identity).filter(|it| !it.key.is_empty()))?,
             server: self.server.clone(),
             token: self.config["bearerToken"].as_str().map(String::from),
-        })
+        }))
     }
 }
 
 impl Connection {
-    pub(super) async fn open(api: Api) -> Result<Self> {
+    pub(super) async fn open(view: View, is_cache_behind: bool) -> Result<Self> {
+        let api = view.cache.api.clone();
         let server = &api.server;
         let version = api
             .get("/version")
@@ -94,34 +96,31 @@ impl Connection {
                  error synchronizing cache state : failed to get server version"
             )
         })?;
-        Ok(Self { api, version: version.text("/gitVersion").to_owned(), groups: BTreeMap::new() })
+        Ok(Self { api, version: version.text("/gitVersion").to_owned(), view, is_cache_behind })
+    }
+
+    pub(super) async fn live(&self, path: &str) -> Result<Option<Arc<Value>>> {
+        let cached = self.view.at(path).await?;
+        Ok(if self.is_cache_behind { self.api.get(path).await?.map(Arc::new) } else { cached })
     }
 
     /// Gives an object its namespace, or takes it away, as its kind requires. Returns its path,
     /// or `None` if the cluster does not serve that kind.
     pub(super) async fn place(
-        &mut self,
+        &self,
         object: &mut Value,
         default_namespace: &str,
     ) -> Result<Option<String>> {
-        let version = object.text("/apiVersion");
-        let group = format!("/{}/{version}", if version.contains('/') { "apis" } else { "api" });
-        if !self.groups.contains_key(&group) {
-            self.groups.insert(group.clone(), self.api.get(&group).await?.unwrap_or_default());
-        }
-        let is_it = |it: &&Value| it["kind"] == object["kind"] && !it.text("/name").contains('/');
-        let resource = self.groups[&group].items("/resources").iter().find(is_it);
+        let kind = self.view.served(object).await?;
         let metadata = object
             .get_mut("metadata")
             .and_then(Value::as_object_mut)
             .context("a manifest has no metadata")?;
-        if resource.is_some_and(|resource| resource["namespaced"] == false) {
+        if kind.as_ref().is_some_and(|kind| !kind.is_namespaced) {
             metadata.remove("namespace");
         } else {
             metadata.entry("namespace").or_insert(default_namespace.into());
         }
-        Ok(resource.map(|it| {
-            path_in(&format!("{group}/{}", it.text("/name")), object.namespace(), object.name())
-        }))
+        Ok(kind.map(|kind| kind.path_of(object)))
     }
 }

@@ -15,28 +15,26 @@ mod source;
 mod sync;
 pub(crate) mod tools;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 pub(crate) use health::is_healthy;
 use serde_json::{Value, json};
-use tokio::task::{AbortHandle, JoinSet};
 
 use crate::json::Lenient;
 use crate::kubernetes::workloads::{DEPLOYMENTS, STATEFUL_SETS};
-use crate::kubernetes::{Api, Changes, path_in};
+use crate::kubernetes::{Api, Cache, SECRETS, View, path_in};
 use crate::machine::Machine;
 use crate::record::Console;
 
 const APPLICATIONS: &str = "/apis/argoproj.io/v1alpha1/applications";
 const SETS: &str = "/apis/argoproj.io/v1alpha1/applicationsets";
 const PROJECTS: &str = "/apis/argoproj.io/v1alpha1/appprojects";
-const SECRETS: &str = "/api/v1/secrets";
 
-/// One installation of Argo CD.
+/// One installation of Argo CD, as one pass of a controller sees it.
 struct Argo {
     api: Api,
+    view: View,
     namespace: String,
     /// Where its pods would be, and so whose network they use.
     machine: Arc<Machine>,
@@ -45,89 +43,58 @@ struct Argo {
 
 /// Runs for ever.
 pub(crate) async fn run(api: &Api, machine: &Arc<Machine>) {
-    let console = machine.world.record.console("argocd");
-    let mut changes =
-        api.changes(&[APPLICATIONS, SETS, PROJECTS, SECRETS, DEPLOYMENTS, STATEFUL_SETS]);
-    let mut workers = Workers::default();
-    loop {
-        let outcome = match installed_in(api).await {
-            Ok(Some(namespace)) => {
-                let argo = Argo {
-                    api: api.clone(),
-                    namespace,
-                    machine: machine.clone(),
-                    console: console.clone(),
-                };
-                workers.match_applications(Arc::new(argo), &changes).await
-            }
-            Ok(None) => {
-                workers = Workers::default();
-                Ok(())
-            }
-            Err(error) => Err(error),
-        };
-        if let Err(error) = outcome {
-            console.say_once(error);
-        }
-        changes.next().await;
-    }
+    let (cache, console) = (Cache::new(api.clone()), machine.world.record.console("argocd"));
+    let control = async |namespace| {
+        let (api, machine, console) = (api.clone(), machine.clone(), console.clone());
+        let argo = Argo { api, view: cache.view(), namespace, machine, console };
+        let made = argo.api.create(&argo.collection(PROJECTS), project::default()).await;
+        made.context("waiting for its CRDs")?;
+        argo.console.say("Argo CD is running");
+        // A loop for each, so that one dead cluster holds up no other.
+        let (applications, sets) = (argo.collection(APPLICATIONS), argo.collection(SETS));
+        tokio::join!(
+            cache.for_each(&applications, async |it| application::run(&argo, it.name()).await),
+            cache.for_each(&sets, async |it| set::run(&argo, it.name()).await),
+        );
+        Ok(())
+    };
+    cache.run_with(&console, installed_in, control).await;
 }
 
 /// The namespace of an Argo CD whose essential workloads are ready.
-async fn installed_in(api: &Api) -> Result<Option<String>> {
-    let workloads = [api.list(STATEFUL_SETS).await?, api.list(DEPLOYMENTS).await?].concat();
+async fn installed_in(view: &View) -> Result<Option<String>> {
+    let workloads = [view.list(STATEFUL_SETS).await?, view.list(DEPLOYMENTS).await?].concat();
     let ready = |component: &str| {
-        let is_it = |workload: &&Value| {
+        workloads.iter().find(|workload| {
             workload.label("app.kubernetes.io/name") == format!("argocd-{component}")
-        };
-        workloads
-            .iter()
-            .filter(is_it)
-            .find(|workload| workload.at("/status/readyReplicas").as_u64() > Some(0))
+                && workload.at("/status/readyReplicas").as_u64() > Some(0)
+        })
     };
     let controller = ready("application-controller")
         .filter(|_| ready("repo-server").and(ready("redis")).is_some());
     Ok(controller.map(|controller| controller.namespace().to_owned()))
 }
 
-/// A task for each Application and each set, so that one dead cluster holds up no other.
-#[derive(Default)]
-struct Workers {
-    tasks: JoinSet<()>,
-    by_uid: BTreeMap<String, AbortHandle>,
-    has_default_project: bool,
-}
-
-impl Workers {
-    async fn match_applications(&mut self, argo: Arc<Argo>, changes: &Changes) -> Result<()> {
-        if !self.has_default_project {
-            let made = argo.api.create(&argo.collection(PROJECTS), project::default()).await;
-            made.context("waiting for its CRDs")?;
-            argo.console.say("Argo CD is running");
-            self.has_default_project = true;
-        }
-        let applications = argo.api.list(&argo.collection(APPLICATIONS)).await?;
-        let all = [applications, argo.api.list(&argo.collection(SETS)).await?].concat();
-        let is_gone =
-            |uid: &String, _: &mut _| !all.iter().any(|it| it.text("/metadata/uid") == uid);
-        self.by_uid.extract_if(.., is_gone).for_each(|(_, task)| task.abort());
-        for object in &all {
-            self.by_uid.entry(object.text("/metadata/uid").to_owned()).or_insert_with(|| {
-                let (name, signal) = (object.name().to_owned(), changes.signal.clone());
-                if object["kind"] == "ApplicationSet" {
-                    self.tasks.spawn(set::run(argo.clone(), name, signal))
-                } else {
-                    self.tasks.spawn(application::run(argo.clone(), name, signal))
-                }
-            });
-        }
-        Ok(())
-    }
-}
-
 impl Argo {
+    /// The same, but reading through another view.
+    fn through(&self, view: &View) -> Self {
+        Self {
+            api: self.api.clone(),
+            view: view.of(&view.cache),
+            namespace: self.namespace.clone(),
+            machine: self.machine.clone(),
+            console: self.console.clone(),
+        }
+    }
+
     fn collection(&self, of: &str) -> String {
         path_in(of, &self.namespace, "").trim_end_matches('/').to_owned()
+    }
+
+    /// One of its own objects, as the server has it now.
+    async fn latest(&self, of: &str, name: &str) -> Result<Option<Value>> {
+        self.view.get(&self.collection(of), &self.namespace, name).await?;
+        self.api.get(&path_in(of, &self.namespace, name)).await
     }
 
     /// The data of each Secret that declares a `cluster`, `repository` or `repo-creds`, decoded.
@@ -137,16 +104,16 @@ impl Argo {
             "{}?labelSelector=argocd.argoproj.io/secret-type%3D{kind}",
             self.collection(SECRETS)
         );
-        let decode = |secret: &Value| {
+        let decode = |secret: &Arc<Value>| {
             let data = secret["data"].as_object().into_iter().flatten();
             data.map(|(key, value)| (key.clone(), json!(value.decoded("")))).collect()
         };
-        Ok(self.api.list(&path).await?.iter().map(decode).collect())
+        Ok(self.view.list(&path).await?.iter().map(decode).collect())
     }
 
     /// The data of one of its `ConfigMap`s.
     async fn settings(&self, name: &str) -> Result<Value> {
-        let map = self.api.get(&path_in("/api/v1/configmaps", &self.namespace, name)).await?;
+        let map = self.view.get("/api/v1/configmaps", &self.namespace, name).await?;
         Ok(map.unwrap_or_default()["data"].clone())
     }
 }

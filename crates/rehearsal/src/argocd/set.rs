@@ -1,37 +1,32 @@
 //! The ApplicationSet controller, with its cluster, git directory and matrix generators.
 
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
-use tokio::sync::watch;
-use tokio::time::{sleep, timeout};
 
-use super::application::{IDLE, POLL};
+use super::application::POLL;
 use super::destination::Destination;
 use super::{APPLICATIONS, Argo, PROJECTS, SETS, glob, only, source, tools};
 use crate::json::Lenient;
-use crate::kubernetes::{path_in, path_of};
+use crate::kubernetes::{View, path_in, path_of};
 
 const REFRESH: &str = "argocd.argoproj.io/application-set-refresh";
 const MANAGER: &str = "argocd-applicationset-controller";
 
-pub(super) async fn run(argo: Arc<Argo>, name: String, mut changed: watch::Receiver<()>) {
-    let path = path_in(SETS, &argo.namespace, &name);
+pub(super) async fn run(argo: &Argo, name: &str) {
     let mut last = None;
-    loop {
-        if let Err(error) = step(&argo, &path, &mut last).await {
-            argo.console.say_once(format_args!("set {name}: {error:#}"));
-        }
-        sleep(Duration::from_millis(100)).await;
-        let _ = timeout(IDLE, changed.changed()).await;
-    }
+    let pass = async |view: &View| {
+        view.again_in(POLL);
+        step(&argo.through(view), name, &mut last).await.with_context(|| format!("set {name}"))
+    };
+    argo.view.cache.control(&argo.console, pass).await;
 }
 
 /// `last` is what the set was last reconciled from, and when.
-async fn step(argo: &Argo, path: &str, last: &mut Option<(Value, Instant)>) -> Result<()> {
-    let Some(set) = argo.api.get(path).await? else { return Ok(()) };
+async fn step(argo: &Argo, name: &str, last: &mut Option<(Value, Instant)>) -> Result<()> {
+    let Some(set) = argo.latest(SETS, name).await? else { return Ok(()) };
+    let path = &path_of(SETS, &set);
     let inputs = json!([set["spec"], argo.secrets("cluster").await?]);
     let is_current = last.as_ref().is_some_and(|(was, at)| *was == inputs && at.elapsed() < POLL);
     if is_current && set.annotation(REFRESH).is_empty() {

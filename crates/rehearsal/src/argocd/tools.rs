@@ -1,7 +1,9 @@
 //! The real helm and kustomize, run as the repo server runs them.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
+use std::sync::Mutex;
 
 use anyhow::{Context, Result, ensure};
 use seedbed_drivers::Program;
@@ -11,6 +13,7 @@ use tokio::process::Command;
 
 use super::only;
 use crate::json::{Lenient, documents};
+use crate::record::locked;
 use crate::world::World;
 
 pub(super) type Files = Vec<(String, Vec<u8>)>;
@@ -65,7 +68,7 @@ pub(super) async fn kustomize(
     kustomization["patches"] =
         [kustomization.items("/patches"), options.items("/patches")].concat().into();
     *content = kustomization.to_string().into();
-    run(world, Program::Kubectl, &["kustomize".to_owned()], &files).await
+    remembered(world, Program::Kubectl, &["kustomize".to_owned()], &files).await
 }
 
 /// Runs each string in `template` as a Go template with sprig, by way of helm.
@@ -82,7 +85,8 @@ pub(super) async fn fill(world: &World, template: &Value, parameters: &Value) ->
         calls.push(format!(r#"{{{{ include "set/templates/_{number}" .Values | toJson }}}}"#));
     }
     files.push(("templates/out.yaml".into(), format!("out: [{}]", calls.join(",")).into()));
-    let output = json!(run(world, Program::Helm, &["template".into(), ".".into()], &files).await?);
+    let output =
+        json!(remembered(world, Program::Helm, &["template".into(), ".".into()], &files).await?);
     for (text, result) in texts.into_iter().zip(output.items("/0/out")) {
         ensure!(
             !result.text("").contains("<no value>"),
@@ -119,6 +123,22 @@ fn templates_in(value: &mut Value) -> Vec<&mut Value> {
         _ if value.text("").contains("{{") => vec![value],
         _ => Vec::new(),
     }
+}
+
+/// For what is asked again at every look at git, mostly with the same files.
+async fn remembered(
+    world: &World,
+    program: Program,
+    arguments: &[String],
+    files: &Files,
+) -> Result<Vec<Value>> {
+    static KNOWN: Mutex<BTreeMap<Files, Vec<Value>>> = Mutex::new(BTreeMap::new());
+    if let Some(objects) = locked(&KNOWN).get(files) {
+        return Ok(objects.clone());
+    }
+    let objects = run(world, program, arguments, files).await?;
+    locked(&KNOWN).insert(files.clone(), objects.clone());
+    Ok(objects)
 }
 
 async fn run(

@@ -1,4 +1,4 @@
-//! Watch caches, and loops that run again only when something that they read has changed.
+//! Watch caches, and views of them that know when something that they read has changed.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -13,12 +13,12 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::kinds::Kind;
-use super::{Api, CRDS, Refusal};
+use super::{Api, CRDS};
 use crate::json::Lenient;
-use crate::record::{Console, locked};
+use crate::record::locked;
 
 /// After a failed pass or a broken watch.
-const RETRY: Duration = Duration::from_secs(1);
+pub(super) const RETRY: Duration = Duration::from_secs(1);
 /// Lets a burst of changes, and the echo of a pass's own writes, arrive as one.
 const SETTLE: Duration = Duration::from_millis(50);
 
@@ -66,57 +66,6 @@ impl Cache {
 
     pub(crate) fn view(&self) -> View {
         View { cache: self.clone(), memory: Arc::default() }
-    }
-
-    /// Runs `pass` now, whenever what it read changes, and soon after it fails. Never returns.
-    pub(crate) async fn control(
-        &self,
-        console: &Console,
-        mut pass: impl AsyncFnMut(&View) -> Result<()>,
-    ) {
-        loop {
-            let view = self.view();
-            if let Err(error) = pass(&view).await {
-                view.again_in(RETRY);
-                // A conflict only means that somebody wrote while we worked.
-                if Refusal::code_of(&error) != Some(409) {
-                    console.say_once(error);
-                }
-            }
-            view.changed().await;
-        }
-    }
-
-    /// Runs `work` for as long as `read` gives it the same settings, and again soon after it ends.
-    /// Never returns.
-    pub(crate) async fn run_with<T: Clone + PartialEq>(
-        &self,
-        console: &Console,
-        read: impl AsyncFn(&View) -> Result<Option<T>>,
-        work: impl AsyncFn(T) -> Result<()>,
-    ) {
-        let (sender, mut settings) = watch::channel(None);
-        let reading = self.control(console, async |view: &View| {
-            publish(&sender, read(view).await?);
-            Ok(())
-        });
-        let working = async {
-            loop {
-                let now = settings.borrow_and_update().clone();
-                let run = async {
-                    let Some(now) = now else { return std::future::pending().await };
-                    if let Err(error) = work(now).await {
-                        console.say_once(error);
-                    }
-                    sleep(RETRY).await;
-                };
-                tokio::select! {
-                    () = run => {}
-                    _ = settings.changed() => {}
-                }
-            }
-        };
-        tokio::join!(reading, working);
     }
 
     fn watch(&self, path: &str) -> watch::Receiver<Contents> {
@@ -235,7 +184,7 @@ fn version(contents: &Contents, key: &Key) -> Value {
     }
 }
 
-fn publish<T: PartialEq>(sender: &watch::Sender<T>, new: T) {
+pub(super) fn publish<T: PartialEq>(sender: &watch::Sender<T>, new: T) {
     if *sender.borrow() != new {
         sender.send_replace(new);
     }

@@ -39,6 +39,9 @@ impl Definitions {
     /// Reads `crds/SET/FILE` under a folder.
     pub(crate) fn read(upstream: &Path) -> Result<Self> {
         let read = |row: Row| {
+            if row.file == "-" {
+                return Ok((row, None));
+            }
             let path = upstream.join("crds").join(row.folder).join(row.file);
             let text = fs::read_to_string(&path)
                 .with_context(|| format!("cannot read {}", path.display()))?;
@@ -80,7 +83,8 @@ impl Definitions {
     }
 
     pub(crate) fn describe(&self) -> String {
-        match (self.0.iter().filter(|(_, upstream)| upstream.is_some()).count(), self.0.len()) {
+        let files = || self.0.iter().filter(|(row, _)| row.file != "-");
+        match (files().filter(|(_, upstream)| upstream.is_some()).count(), files().count()) {
             (0, _) => "permissive ones, which accept any field".into(),
             (real, all) if real == all => "upstream's".into(),
             (real, all) => format!("{real} of {all} are upstream's; the rest accept any field"),

@@ -5,11 +5,12 @@ mod cache;
 pub(crate) mod definitions;
 mod kinds;
 pub(crate) mod kubelet;
+mod loops;
 mod pods;
 pub(crate) mod servers;
 pub(crate) mod workloads;
 
-pub(crate) use api::{Api, Changes, Refusal};
+pub(crate) use api::{Api, Refusal};
 pub(crate) use cache::{Cache, View};
 pub(crate) use pods::{Cluster, DEFINITIONS, definition_sets};
 

@@ -136,6 +136,7 @@ async fn lead(node: &Node, etcd: &Etcd, api: &Api) -> Result<()> {
         tokio::select! {
             () = until_leader_is(etcd, false) => {}
             () = workloads::control(api, || node.config().provides(), &console) => {}
+            () = define_accounts(node, api) => {}
             () = addons::run(api, machine, &console) => {}
             () = argocd::run(api, machine) => {}
         }
@@ -143,4 +144,14 @@ async fn lead(node: &Node, etcd: &Etcd, api: &Api) -> Result<()> {
             machine.ports.release_vip(vip).await?;
         }
     }
+}
+
+/// Installs Talos's own kind of `ServiceAccount` once the config turns it on. Never returns.
+async fn define_accounts(node: &Node, api: &Api) {
+    while *node.config().machine.at("/features/kubernetesTalosAPIAccess/enabled") != true
+        || addons::install_definitions(api, &node.machine, "talos").await.is_err()
+    {
+        sleep(Duration::from_secs(1)).await;
+    }
+    std::future::pending::<()>().await;
 }

@@ -12,6 +12,8 @@ const WAITING: &str = include_str!("health/waiting.lua");
 pub(crate) fn add_settings(lab: &Lab, configs: &mut Value) {
     // The default way takes a CRD's defaults and a webhook's changes for drift.
     configs["params"]["controller.diff.server.side"] = "true".into();
+    // Otherwise an Application does not say which of its resources is degraded, or why.
+    configs["params"]["controller.resource.health.persist"] = "true".into();
     let settings = &mut configs["cm"];
     // Kubernetes fills in the rules of such roles, which Crossplane's chart has.
     settings["resource.compareoptions"] = yaml([json!({ "ignoreAggregatedRoles": true })]).into();
@@ -43,7 +45,7 @@ fn health_checks(lab: &Lab) -> Vec<(&'static str, &'static str, String)> {
             ("kubevirt.io", "VirtualMachine", timed(include_str!("health/vm.lua"))),
         ]);
     }
-    if crate::uses_crossplane(lab) {
+    if lab.uses_crossplane() {
         let all_true = |conditions: &str| {
             let script = include_str!("health/conditions.lua");
             format!("{WAITING}local wanted = {{ {conditions} }}\n{script}")

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::apply::is_malformed;
 use crate::repository::short;
+use crate::services::composed::DESCRIBE;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Goal {
@@ -29,6 +30,9 @@ pub(super) enum Trouble {
     ClusterCredential,
     GitCredential,
     Manifest,
+    /// Crossplane, or one of its providers, refuses what it was given.
+    Composed,
+    Degraded,
     Other,
 }
 
@@ -38,6 +42,10 @@ pub(crate) fn follows(application: &Value, lab: &Lab) -> bool {
     one_or_several(&application["spec"], "source").iter().any(|source| {
         source["repoURL"] == git.url.as_str() && source["targetRevision"] == git.branch.as_str()
     })
+}
+
+pub(super) fn is_at(application: &Value, commit: &str) -> bool {
+    one_or_several(&application["status"]["sync"], "revision").iter().any(|it| it == commit)
 }
 
 /// Objects whose manifests have left git. Argo CD calls them out of sync until somebody deletes them.
@@ -74,12 +82,15 @@ pub(crate) fn judge(application: Option<&Value>, commit: Option<&str>, goal: Goa
     if sync.is_empty() {
         return lag("has not been compared with git yet".to_owned(), None);
     }
-    if let Some(commit) = commit.filter(|commit| revisions.iter().all(|it| it != commit)) {
+    if let Some(commit) = commit.filter(|commit| !is_at(application, commit)) {
         let revision = revisions.last().and_then(Value::as_str).unwrap_or_default();
         return lag(
             format!("is at commit {}, not {}", short(revision), short(commit)),
             Some(Trouble::Other),
         );
+    }
+    if let Some(cause) = degraded(application).filter(|_| goal == Goal::Healthy) {
+        return lag(format!("is Degraded: {cause}"), Some(Trouble::Degraded));
     }
     let is_due =
         |resource: &Value| resource["status"] == "OutOfSync" && resource["requiresPruning"] != true;
@@ -87,12 +98,12 @@ pub(crate) fn judge(application: Option<&Value>, commit: Option<&str>, goal: Goa
     if sync != "Synced"
         && (sync != "OutOfSync" || prunes || resources(application).iter().any(is_due))
     {
+        let message = text("/status/operationState/message");
         // A sync that is being retried keeps the phase Running, with the failure as its message.
         let operation = &application["status"]["operationState"];
         let failed = operation["phase"] == "Failed"
             || operation["phase"] == "Error"
-            || operation["retryCount"].is_u64();
-        let message = text("/status/operationState/message");
+            || (operation["retryCount"].is_u64() && !message.starts_with("waiting for "));
         if failed && one_or_several(&operation["syncResult"], "revision") == revisions {
             // A credential may have been mended since the last try; a manifest at this commit has not.
             let trouble = if is_malformed(message) { Trouble::Manifest } else { Trouble::Other };
@@ -106,11 +117,34 @@ pub(crate) fn judge(application: Option<&Value>, commit: Option<&str>, goal: Goa
     match (goal, text("/status/health/status")) {
         // A paused Deployment, say, is suspended on purpose.
         (Goal::Synced, _) | (Goal::Healthy, "Healthy" | "Suspended") => None,
-        (Goal::Healthy, "Degraded") => {
-            lag("is Synced but Degraded".to_owned(), Some(Trouble::Other))
-        }
         (Goal::Healthy, health) => lag(format!("is Synced and {health}"), None),
     }
+}
+
+/// The first resource that is degraded, with its health check's words.
+fn degraded(application: &Value) -> Option<String> {
+    if application["status"]["health"]["status"] != "Degraded" {
+        return None;
+    }
+    let found = resources(application).iter().find(|it| it["health"]["status"] == "Degraded");
+    let Some(resource) = found else { return Some("it does not say where".to_owned()) };
+    let [kind, name] = ["kind", "name"].map(|key| resource[key].as_str().unwrap_or_default());
+    let message = resource["health"]["message"].as_str().filter(|it| !it.is_empty());
+    Some(format!("{kind} {name}{}", message.map(|it| format!(": {it}")).unwrap_or_default()))
+}
+
+/// Whether a sync waits on what an earlier commit made. It keeps to that commit, so it would not
+/// apply even the cure for what it waits on.
+pub(super) fn waits_at_old_commit(application: &Value) -> bool {
+    let (status, operation) = (&application["status"], &application["status"]["operationState"]);
+    let latest = one_or_several(&status["sync"], "revision");
+    operation["phase"] == "Running"
+        && operation["operation"]["initiatedBy"]["automated"] == true
+        && operation["message"]
+            .as_str()
+            .is_some_and(|it| it.starts_with("waiting for healthy state of"))
+        && status["sync"]["status"] == "OutOfSync"
+        && one_or_several(&operation["syncResult"], "revision") != latest
 }
 
 impl Trouble {
@@ -135,7 +169,11 @@ impl Trouble {
 
     /// Much goes wrong for a minute while a cluster starts. A refusal does not mend itself.
     pub(super) fn patience(self) -> Duration {
-        if self == Self::Other { Duration::from_mins(5) } else { Duration::from_secs(5) }
+        match self {
+            Self::Other => Duration::from_mins(5),
+            Self::Degraded => Duration::from_mins(1),
+            _ => Duration::from_secs(5),
+        }
     }
 
     pub(super) fn cure(self, name: &str) -> String {
@@ -143,7 +181,8 @@ impl Trouble {
             Self::ClusterCredential => "the credential in the cluster Secret is refused; `up` writes a new one, so find out what changed it".to_owned(),
             Self::GitCredential => "store one that can read the remote with `seedbed secrets set gitCredential`, and for SSH check `git.knownHosts`".to_owned(),
             Self::Manifest => "correct that manifest, then commit and push it; `seedbed check` may show its line".to_owned(),
-            Self::Other => format!("see `kubectl -n {NAMESPACE} describe application {name}` with `seedbed kubeconfig platform`"),
+            Self::Composed => format!("correct the value in lab.yaml, or in your own manifest and push it; `{DESCRIBE}` says more"),
+            Self::Degraded | Self::Other => format!("see `kubectl -n {NAMESPACE} describe application {name}` with `seedbed kubeconfig platform`"),
         }
     }
 }
@@ -168,6 +207,33 @@ mod tests {
             seen(&at("old"), &json!([]), Goal::Healthy).unwrap(),
             "is at commit old, not new"
         );
+    }
+
+    #[test]
+    fn a_degraded_application_names_the_resource_and_its_trouble() {
+        let health = json!({ "status": "Degraded", "message": "exceeded its progress deadline" });
+        let resources = json!([{ "kind": "Service", "name": "a" }, { "kind": "Deployment", "name": "b", "health": health }]);
+        let status =
+            json!({ "sync": { "status": "Synced" }, "health": health, "resources": resources });
+        let judged = |goal| judge(Some(&json!({ "status": status })), None, goal);
+        let seen = "is Degraded: Deployment b: exceeded its progress deadline".to_owned();
+        assert_eq!(judged(Goal::Healthy), Some(Lag { seen, trouble: Some(Trouble::Degraded) }));
+        assert_eq!(judged(Goal::Synced), None);
+    }
+
+    #[test]
+    fn only_a_sync_that_waits_at_an_old_commit_is_ended() {
+        let is_ended = |commit, message| {
+            let operation = json!({
+                "phase": "Running", "message": message, "syncResult": { "revision": commit },
+                "operation": { "initiatedBy": { "automated": true } },
+            });
+            let sync = json!({ "status": "OutOfSync", "revision": "new" });
+            waits_at_old_commit(&json!({ "status": { "sync": sync, "operationState": operation } }))
+        };
+        assert!(is_ended("old", "waiting for healthy state of a/B/c"));
+        assert!(!is_ended("new", "waiting for healthy state of a/B/c"));
+        assert!(!is_ended("old", "waiting for completion of hook batch/Job/migrate"));
     }
 
     #[test]

@@ -6,6 +6,8 @@ use seedbed_drivers::{keys, talos, vyos};
 use seedbed_model::{Lab, Name, System};
 use seedbed_render::router::is_usable_secret;
 
+use super::ServiceSecret;
+
 /// One entry of the secret store.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Secret {
@@ -22,6 +24,7 @@ pub enum Secret {
     GitPassword,
     /// The same, under the same name, for a remote over SSH.
     GitKey,
+    Service(ServiceSecret),
 }
 
 pub fn needed(lab: &Lab) -> Vec<Secret> {
@@ -43,6 +46,7 @@ pub fn needed(lab: &Lab) -> Vec<Secret> {
     if lab.router.is_some() {
         secrets.extend([Secret::RouterApiKey, Secret::RouterPassword, Secret::RouterCertificate]);
     }
+    secrets.extend(ServiceSecret::needed(lab).map(Secret::Service));
     let routers = lab.router.iter().map(|router| &*router.machine);
     let in_use = routers.chain(lab.physical_nodes().into_iter().map(|node| node.machine));
     let with_bmc = in_use.filter(|machine| machine.power.has_login());
@@ -55,6 +59,7 @@ impl Secret {
         match self {
             Self::SshKey => "sshPrivateKey",
             Self::Talos => "talosSecrets",
+            Self::Service(secret) => secret.name(),
             Self::HarvesterToken => "harvesterClusterToken",
             Self::HarvesterAdminPassword => "harvesterAdminPassword",
             Self::HarvesterNodePassword => "harvesterNodePassword",
@@ -82,6 +87,7 @@ impl Secret {
             Self::BmcLogin(machine) => {
                 return format!("the login of {machine}'s BMC, as user:password");
             }
+            Self::Service(secret) => secret.purpose(),
             Self::GitPassword => "Argo CD's read access to the git remote, as user:token",
             Self::GitKey => "Argo CD's read access to the git remote, as an OpenSSH private key",
         }
@@ -90,7 +96,13 @@ impl Secret {
 
     /// Whether only the user can supply it.
     pub fn is_users(&self) -> bool {
-        matches!(self, Self::BmcLogin(_) | Self::GitPassword | Self::GitKey)
+        matches!(
+            self,
+            Self::Service(ServiceSecret::TsigKey)
+                | Self::BmcLogin(_)
+                | Self::GitPassword
+                | Self::GitKey
+        )
     }
 
     /// The others are built into installed machines.
@@ -133,6 +145,7 @@ impl Secret {
                     "Harvester wants 12 characters or more"
                 );
             }
+            Self::Service(secret) => secret.check(value.expose_secret())?,
             Self::Talos => {
                 ensure!(talos::is_bundle(&value), "it is not the output of `talosctl gen secrets`");
             }

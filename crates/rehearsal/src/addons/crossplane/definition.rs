@@ -6,7 +6,6 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::composite;
-use crate::addons::pod::for_each;
 use crate::addons::{Pod, condition};
 use crate::json::Lenient;
 use crate::kubernetes::{CRDS, View};
@@ -22,7 +21,7 @@ pub(super) async fn run(pod: &Pod) -> Result<()> {
         }
         Ok(())
     });
-    let compose = for_each(&pod.cache, XRDS, async |xrd: Arc<Value>| {
+    let compose = pod.cache.for_each(XRDS, async |xrd: Arc<Value>| {
         let [group, version, plural] =
             ["/spec/group", "/spec/versions/0/name", "/spec/names/plural"].map(|it| xrd.text(it));
         let collection = format!("/apis/{group}/{version}/{plural}");

@@ -36,7 +36,12 @@ pub(crate) async fn run(pod: Pod) -> Result<()> {
             let target = targets.connect(&pod, view, release).await?;
             deploy(&pod, &target, release, state).await.context("failed to install release")
         };
-        report(&pod, RELEASES, release, outcome.await).await
+        let (outcome, mut release) = (outcome.await, release.clone());
+        if outcome.is_err() && release.is("Ready") {
+            // It is available only while it is as its spec says.
+            release["status"]["conditions"] = json!([readiness(&release, Some(""))]);
+        }
+        report(&pod, RELEASES, &release, outcome).await
     })
     .await
 }
