@@ -48,6 +48,8 @@ fn duties(lab: &Lab, network: &Item<Network>) -> String {
     let leases = network.dhcp.is_some()
         || (is_boot && *lab.boot.dhcp == DhcpMode::Proxy)
         || nics.any(|nic| nic.network.is(network) && nic.address.is_none());
+    let platform = lab.platform.as_ref().filter(|platform| platform.network.is(network));
+    let balancer = platform.and_then(|platform| platform.load_balancer.as_ref());
     let duties = [
         Some(format!("be its gateway at {gateway}, with a way to the internet")),
         network.dns.iter().any(|server| **server == gateway).then(|| "answer DNS".to_owned()),
@@ -64,6 +66,10 @@ fn duties(lab: &Lab, network: &Item<Network>) -> String {
                 None => "hand out addresses by DHCP, apart from the lab's fixed ones".to_owned(),
             })
         },
+        balancer.map(|balancer| {
+            let (own, theirs) = (balancer.peer_asn.unwrap_or(balancer.asn), balancer.asn);
+            format!("as AS {}, take BGP routes from each platform node (AS {})", *own, *theirs)
+        }),
     ];
     let vlan = network.vlan.map(|vlan| format!(", VLAN {vlan}")).unwrap_or_default();
     let duties: Vec<_> = duties.into_iter().flatten().collect();
