@@ -7,13 +7,22 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use ipnet::{Ipv4AddrRange, Ipv4Net};
 use serde_json::{Value, json};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
 
 use super::Pod;
-use super::backend::SERVICES;
+use super::backend::{SERVICES, endpoint};
 use crate::json::Lenient;
-use crate::kubernetes::View;
+use crate::kubernetes::{Api, Cache, View};
+use crate::machine::Machine;
+use crate::net::bgp;
 
 const POOLS: &str = "/apis/cilium.io/v2/ciliumloadbalancerippools";
+const CLUSTER_CONFIGS: &str = "/apis/cilium.io/v2/ciliumbgpclusterconfigs";
+const PEER_CONFIGS: &str = "/apis/cilium.io/v2/ciliumbgppeerconfigs";
+const ADVERTISEMENTS: &str = "/apis/cilium.io/v2/ciliumbgpadvertisements";
+const CONFIG: &str =
+    "/api/v1/namespaces/kube-system/configmaps?fieldSelector=metadata.name%3Dcilium-config";
 const ADDRESS: &str = "/status/loadBalancer/ingress/0/ip";
 
 pub(super) async fn operator(pod: Pod) -> Result<()> {
@@ -35,6 +44,74 @@ pub(super) async fn operator(pod: Pod) -> Result<()> {
         outcome
     })
     .await
+}
+
+/// What one node tells its peer.
+#[derive(Clone, PartialEq)]
+struct Session {
+    instance: Value,
+    services: Vec<Arc<Value>>,
+}
+
+/// Runs for ever, on each node.
+pub(crate) async fn agent(api: &Api, machine: &Machine) {
+    let cache = Cache::new(api.clone());
+    cache.run_with(&machine.console, session, async |it| announce(&cache, machine, it).await).await;
+}
+
+async fn session(view: &View) -> Result<Option<Session>> {
+    // Until the cluster is up there is nothing to complain of.
+    let config = view.list(CONFIG).await.unwrap_or_default();
+    if config.iter().all(|it| it.text("/data/enable-bgp-control-plane") != "true") {
+        return Ok(None);
+    }
+    let Some(cluster) = view.list(CLUSTER_CONFIGS).await?.pop() else { return Ok(None) };
+    ensure!(cluster.at("/spec/nodeSelector").is_null(), "a BGP node selector is not played");
+    let instance = cluster.at("/spec/bgpInstances/0").clone();
+    let peer = view.get(PEER_CONFIGS, "", instance.text("/peers/0/peerConfigRef/name")).await?;
+    let peer = peer.unwrap_or_default();
+    let mut chosen = view.list(ADVERTISEMENTS).await?;
+    chosen.retain(|it| {
+        selects(peer.at("/spec/families/0/advertisements"), it.at("/metadata/labels"))
+    });
+    let is_advertised = |service: &Value| {
+        chosen.iter().flat_map(|it| it.items("/spec/advertisements")).any(|it| {
+            it.texts("/service/addresses").any(|kind| kind == "LoadBalancerIP")
+                && selects(&it["selector"], &labels(service))
+        })
+    };
+    let mut services = balanced(view).await?;
+    services.retain(|service| !service.text(ADDRESS).is_empty() && is_advertised(service));
+    Ok(Some(Session { instance, services }))
+}
+
+async fn announce(cache: &Cache, machine: &Machine, session: Session) -> Result<()> {
+    let (host, mut addresses, mut forwarders) = (&machine.ports.host, Vec::new(), JoinSet::new());
+    for service in session.services {
+        let address: Ipv4Addr = service.text(ADDRESS).parse()?;
+        host.add_address(host.link("lo").await?, address.into()).await?;
+        addresses.push(address);
+        for port in service.items("/spec/ports") {
+            let listener = TcpListener::bind(format!("{address}:{}", port["port"])).await?;
+            forwarders.spawn(forward(listener, cache.clone(), service.clone()));
+        }
+    }
+    let (instance, peer) = (&session.instance, session.instance.at("/peers/0"));
+    let number = |value: &Value| u32::try_from(value.as_u64().unwrap_or_default());
+    let (own, theirs) = (number(&instance["localASN"])?, number(&peer["peerASN"])?);
+    bgp::peer(host, peer.text("/peerAddress").parse()?, own, theirs, &addresses).await
+}
+
+async fn forward(listener: TcpListener, cache: Cache, service: Arc<Value>) {
+    while let Ok((mut caller, _)) = listener.accept().await {
+        let Ok(backend) = endpoint(&cache.view(), service.namespace(), service.name()).await else {
+            continue;
+        };
+        tokio::spawn(async move {
+            tokio::io::copy_bidirectional(&mut caller, &mut TcpStream::connect(backend).await?)
+                .await
+        });
+    }
 }
 
 async fn balanced(view: &View) -> Result<Vec<Arc<Value>>> {

@@ -2,7 +2,7 @@
 
 mod backend;
 mod cert_manager;
-mod cilium;
+pub(crate) mod cilium;
 mod crossplane;
 mod gateway;
 mod openbao;

@@ -20,7 +20,6 @@ pub(crate) struct Open {
 }
 
 /// Holds a session from `host` until this is dropped. It returns only with why the session ended.
-#[allow(dead_code, reason = "for the played Cilium")]
 pub(crate) async fn peer(
     host: &Host,
     router: Ipv4Addr,

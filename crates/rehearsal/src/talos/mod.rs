@@ -207,6 +207,7 @@ pub(crate) async fn boot_disk(machine: &Arc<Machine>, install: Arc<Install>) -> 
         let endpoint = administrator(&trust.kubernetes, config.endpoint())?;
         let kubelet = async {
             kubelet::register(machine, &endpoint, description).await;
+            crate::addons::cilium::agent(&endpoint, machine).await;
             future::pending().await
         };
         tokio::select! {
