@@ -71,6 +71,14 @@ fn installed_from_the_cache_through_kills_and_then_changed() {
         lab.seedbed("status").exits(1).says("not the lab file's");
         assert!(lab.seedbed(UP).ok().changed().contains(&"router/config".to_owned()));
         assert_eq!(look_up("10.10.20.1", "router.other.internal"), Some([10, 10, 20, 1]));
+
+        // As if somebody had committed at its console: it no longer runs what the lock records.
+        let lock = lab.read("lab.lock");
+        let recorded = lock.lines().find(|line| line.contains("running:")).expect("it has a hash");
+        lab.edit("lab.lock", recorded, "  running: other");
+        lab.seedbed("status").exits(1).says("changed by hand");
+        lab.seedbed(UP).ok();
+        assert!(lab.read(".seedbed/credentials/router-replaced.txt").contains("set firewall"));
         assert_keeps_its_secrets(lab);
     }));
 }
