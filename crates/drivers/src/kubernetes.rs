@@ -98,17 +98,22 @@ pub(crate) fn read_kubeconfig(text: &SecretString) -> Result<Kubeconfig> {
 impl Kubernetes {
     /// Connects, and proves that the credentials are accepted.
     pub async fn connect(kubeconfig: &SecretString) -> Result<Self> {
+        let cluster = Self::open(kubeconfig).await?;
+        // The API server makes this namespace itself, a moment after it starts to answer.
+        let namespaces = Collection { api_version: "v1", plural: "namespaces", namespace: None };
+        answer(cluster.api(namespaces).get("kube-system")).await?;
+        Ok(cluster)
+    }
+
+    /// Sends nothing yet. It is for an account that may read less than an administrator.
+    pub async fn open(kubeconfig: &SecretString) -> Result<Self> {
         let options = KubeConfigOptions::default();
         let mut config =
             kube::Config::from_custom_kubeconfig(read_kubeconfig(kubeconfig)?, &options).await?;
         config.connect_timeout = Some(Duration::from_secs(3));
         // A lab is on the local network, whatever proxy the workstation uses for the internet.
         config.proxy_url = None;
-        let cluster = Self { client: Client::try_from(config)?, manager: FIELD_MANAGER };
-        // The API server makes this namespace itself, a moment after it starts to answer.
-        let namespaces = Collection { api_version: "v1", plural: "namespaces", namespace: None };
-        answer(cluster.api(namespaces).get("kube-system")).await?;
-        Ok(cluster)
+        Ok(Self { client: Client::try_from(config)?, manager: FIELD_MANAGER })
     }
 
     /// Applies in the name of whoever takes the objects over. A field stays for as long as any
@@ -171,6 +176,17 @@ impl Kubernetes {
         let pods = kube::core::Request::new(format!("/api/v1/namespaces/{namespace}/pods"));
         let request = pods.get_subresource(&format!("proxy/{path}"), &format!("{pod}:{port}"))?;
         answer(self.client.request(request)).await
+    }
+
+    /// Deletes an object only if it is still exactly as it was read.
+    pub async fn delete_unchanged(&self, collection: Collection<'_>, seen: &Value) -> Result<()> {
+        let field = |key: &str| seen["metadata"][key].as_str().map(str::to_owned);
+        let same = kube::api::Preconditions {
+            uid: field("uid"),
+            resource_version: field("resourceVersion"),
+        };
+        let only_if = kube::api::DeleteParams::default().preconditions(same);
+        answer(self.api(collection).delete(name(seen), &only_if)).await.map(drop)
     }
 
     pub async fn list(&self, collection: Collection<'_>) -> Result<Vec<Value>> {

@@ -9,6 +9,7 @@ pub mod certificates;
 mod downloads;
 pub mod git;
 pub mod helm;
+pub mod infisical;
 pub mod ipxe;
 pub mod iso;
 pub mod keys;

@@ -1,15 +1,18 @@
 //! The Rancher API on Harvester's VIP, which is the unattended way to a kubeconfig.
 
+mod upload;
+
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use aws_lc_rs::hmac;
+use aws_lc_rs::{digest, hmac};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::{Certificate, Client, ClientBuilder, RequestBuilder, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
+pub use upload::ImageFile;
 
 /// The admin's password until somebody changes it.
 pub const FIRST_PASSWORD: &str = "admin";
@@ -89,6 +92,11 @@ impl Session<'_> {
     fn post(&self, path: &str) -> RequestBuilder {
         self.rancher.post(path).bearer_auth(self.token.expose_secret())
     }
+}
+
+/// What Harvester notes on a network setting once it has taken up this value.
+pub fn setting_hash(value: &str) -> String {
+    hex::encode(digest::digest(&digest::SHA1_FOR_LEGACY_USE_ONLY, value.as_bytes()))
 }
 
 fn builder() -> ClientBuilder {

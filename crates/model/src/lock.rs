@@ -2,7 +2,7 @@
 
 mod allocate;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
 use serde::{Deserialize, Serialize};
@@ -51,6 +51,12 @@ pub struct Lock {
     /// The config that the router last confirmed and saved.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub router: Option<RouterFacts>,
+    /// The ids of the schematics that the Talos Image Factory has been sent.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub schematics: BTreeSet<String>,
+    /// The PCI addresses that move with a card, by `machine/card`. None of them serves its host.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub iommu_groups: BTreeMap<String, BTreeSet<String>>,
     /// What only a live Harvester can say.
     #[serde(default, skip_serializing_if = "HarvesterFacts::is_empty")]
     pub harvester: HarvesterFacts,
@@ -200,6 +206,8 @@ impl Default for Lock {
             installs: BTreeMap::new(),
             bootstraps: BTreeMap::new(),
             router: None,
+            schematics: BTreeSet::new(),
+            iommu_groups: BTreeMap::new(),
             harvester: HarvesterFacts::default(),
         }
     }

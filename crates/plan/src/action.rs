@@ -4,7 +4,7 @@ use std::fmt;
 
 use seedbed_model::{Name, System};
 
-use crate::Stage;
+use crate::{Setup, Stage};
 
 /// What a step brings about.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -47,6 +47,9 @@ pub enum Action {
     Join {
         node: Name,
     },
+    Setup(Setup),
+    /// Tells the Talos Image Factory what to build.
+    Schematics,
     /// Renders and publishes again, with all that the run has learned.
     Update,
     /// Ends when the cluster runs what the repository says.
@@ -113,6 +116,8 @@ impl Action {
             Self::Services(stage) => stage.describe().0.to_owned(),
             Self::RootApplication => "platform/root".to_owned(),
             Self::Images => "harvester/images".to_owned(),
+            Self::Setup(setup) => setup.id(),
+            Self::Schematics => "download/schematics".to_owned(),
             Self::RecordInstalls => "repository/installs".to_owned(),
             Self::RecordImages => "repository/images".to_owned(),
             Self::Join { node } => format!("join/{node}"),
@@ -148,6 +153,8 @@ impl Action {
             Self::Services(stage) => stage.describe().1.to_owned(),
             Self::RootApplication => "Point Argo CD at the repository".to_owned(),
             Self::Images => "Import images and learn their storage classes".to_owned(),
+            Self::Setup(setup) => setup.title(),
+            Self::Schematics => "Send the Image Factory its schematics".to_owned(),
             Self::RecordInstalls => "Record Harvester's installs in the repository".to_owned(),
             Self::RecordImages => "Record the images' classes in the repository".to_owned(),
             Self::Join { node } => format!("Start {node} and join it to the platform"),
@@ -162,6 +169,7 @@ impl Action {
             Self::Secrets
             | Self::Doctor(_)
             | Self::Render
+            | Self::Schematics
             | Self::Download(Download::Ipxe | Download::Charts)
             | Self::Configure { .. }
             | Self::Nodes(Cluster::Platform) => 0,
@@ -182,6 +190,7 @@ impl Action {
             Self::Install { system: System::Talos, .. } => 7,
             Self::Install { system: System::Vyos, .. } | Self::AdoptRouter => 6,
             Self::Services(stage) => stage.describe().2,
+            Self::Setup(setup) => setup.minutes(),
             Self::Download(Download::Harvester) => 10,
             // Harvester's first boot starts Kubernetes and all of its charts.
             Self::Kubeconfig(Cluster::Harvester) => 30,

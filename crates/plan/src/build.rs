@@ -3,7 +3,7 @@
 use seedbed_model::{Lab, PhysicalNode, Platform, RouterInstall, System};
 
 use crate::Cluster::{Harvester, Platform as Hub};
-use crate::{Action, Chart, Download, Erasure, Ground, Step};
+use crate::{Action, Chart, Download, Erasure, Ground, Setup, Step};
 
 pub(crate) fn steps(lab: &Lab) -> Vec<Step> {
     let mut graph = Graph::default();
@@ -27,7 +27,13 @@ pub(crate) fn steps(lab: &Lab) -> Vec<Step> {
     if lab.git.is_some() {
         // The way to the remote may be through the lab's router.
         let router = lab.router.as_ref().map(|_| Action::RouterConfig);
-        graph.add(Action::Publish, [Action::Render].into_iter().chain(router));
+        let mut before: Vec<_> = [Action::Render].into_iter().chain(router).collect();
+        // Harvester soon gives up on an image whose schematic the Factory has not seen.
+        if lab.platform.is_some() {
+            graph.add(Action::Schematics, before.clone());
+            before.push(Action::Schematics);
+        }
+        graph.add(Action::Publish, before);
     }
     if let Some(platform) = &lab.platform {
         graph.add(Action::Download(Download::Talos), []);
@@ -36,9 +42,9 @@ pub(crate) fn steps(lab: &Lab) -> Vec<Step> {
         graph.platform(platform);
         graph.steps.extend(crate::services::foundation(lab));
     }
-    if lab.harvester.is_some() {
+    if let Some(harvester) = &lab.harvester {
         graph.add(Action::Download(Download::Harvester), []);
-        graph.harvester(&nodes);
+        graph.harvester(harvester, &nodes);
     }
     graph.guests(lab);
 
@@ -52,6 +58,9 @@ pub(crate) fn steps(lab: &Lab) -> Vec<Step> {
     }
     if lab.harvester.is_some() {
         graph.add(Action::Sync(Harvester), [Action::Update]);
+    }
+    if lab.harvester.as_ref().is_some_and(|harvester| *harvester.terraform) {
+        graph.add(Action::Setup(Setup::Terraform), [Action::Sync(Harvester)]);
     }
     graph.steps
 }
@@ -108,7 +117,7 @@ impl Graph {
         self.add(Action::RootApplication, [Action::Register(Hub), Action::Publish]);
     }
 
-    fn harvester(&mut self, nodes: &[PhysicalNode<'_>]) {
+    fn harvester(&mut self, harvester: &seedbed_model::Harvester, nodes: &[PhysicalNode<'_>]) {
         // A joining node keeps trying the VIP, so all of them install at once.
         let installs = self.installs(nodes, System::Harvester, Download::Harvester);
         self.add(Action::Kubeconfig(Harvester), installs.first().cloned());
@@ -118,16 +127,25 @@ impl Graph {
         );
         let published = self.has(&Action::Publish).then_some(Action::Publish);
         self.add(Action::RecordInstalls, installs.into_iter().chain(published));
-        let ready = [Action::Nodes(Harvester), Action::RecordInstalls];
+        let mut ready = vec![Action::Nodes(Harvester), Action::RecordInstalls];
+        for survey in Setup::surveys(harvester) {
+            self.add(Action::Setup(survey), ready.clone());
+        }
         if self.has(&Action::RootApplication) {
             self.add(
                 Action::Register(Harvester),
                 ready.into_iter().chain([Action::Chart(Chart::ArgoCd)]),
             );
-            self.add(Action::Images, [Action::Register(Harvester), Action::RootApplication]);
-        } else {
-            self.add(Action::Images, ready);
+            ready = vec![Action::Register(Harvester), Action::RootApplication];
         }
+        if harvester.storage_network.is_some() {
+            self.add(Action::Setup(Setup::StorageNetwork), ready);
+            ready = vec![Action::Setup(Setup::StorageNetwork)];
+        }
+        for upload in Setup::uploads(harvester) {
+            self.add(Action::Setup(upload), ready.clone());
+        }
+        self.add(Action::Images, ready);
     }
 
     fn has(&self, action: &Action) -> bool {

@@ -6,6 +6,7 @@ mod guests;
 mod limits;
 mod requirements;
 mod services;
+mod setup;
 
 use std::collections::HashMap;
 
@@ -14,6 +15,7 @@ pub use limits::unsupported;
 pub use requirements::{Requirements, requirements, routed_networks};
 use seedbed_model::Lab;
 pub use services::Stage;
+pub use setup::Setup;
 
 /// The steps that bring a lab up. Each comes after all that it waits for.
 #[derive(Clone, Debug)]

@@ -21,6 +21,8 @@ pub(crate) struct Site {
     pub git: Option<GitHost>,
     /// The image files that the lab folder holds.
     pub images: Vec<String>,
+    /// The environment and the folder that the user has made in Infisical.
+    pub infisical: Option<(String, String)>,
 }
 
 #[derive(Clone)]
@@ -39,6 +41,8 @@ pub(crate) struct Hardware {
     pub cpu: u32,
     pub memory: u64,
     pub disks: Vec<Drive>,
+    /// The `vendor:device` of each function of each PCI card.
+    pub cards: Vec<Vec<String>>,
     pub nics: Vec<Nic>,
     pub power: Control,
     /// The heading under which the report counts a bootstrap on this machine.
@@ -72,7 +76,6 @@ pub(crate) struct GitHost {
 
 impl Site {
     pub(crate) fn new(lab: &Lab) -> Result<Self> {
-        ensure!(lab.secrets.is_none(), "a rehearsal cannot play `secrets.infisical`");
         for node in lab.physical_nodes() {
             let host = Control::new(&node.machine.power).bmc().map(|bmc| bmc.host.parse());
             ensure!(
@@ -94,6 +97,8 @@ impl Site {
                 is_ssh: git.url.is_ssh(),
                 is_public: *git.public,
             }),
+            infisical: (lab.secrets.as_ref().map(|source| &source.infisical))
+                .map(|folder| (folder.environment.to_string(), folder.path.to_string())),
             images: images
                 .filter_map(|image| match &image.source {
                     ImageSource::File(path) => Some(path.value.clone()),
@@ -178,6 +183,9 @@ impl Hardware {
             cpu: *machine.cpu,
             memory: machine.memory.bytes(),
             disks: disks.collect(),
+            cards: (machine.pci.iter())
+                .map(|card| card.iter().map(|id| id.as_str().to_owned()).collect())
+                .collect(),
             nics: nics.collect(),
             power: Control::new(&machine.power),
             cluster: node.map(|node| match node.system {

@@ -60,7 +60,7 @@ fn parts(world: &World) -> (Vec<&'static str>, Vec<&'static str>) {
         ("etcd and kube-apiserver", platform || harvester),
         ("talosctl", platform),
         ("helm", platform),
-        ("sops", true),
+        ("sops", world.infisical.is_none()),
         ("git", true),
         ("ipmitool", ipmi && !bmc::ipmitool_is_played(world)),
     ]);
@@ -72,6 +72,7 @@ fn parts(world: &World) -> (Vec<&'static str>, Vec<&'static str>) {
         ("Wake-on-LAN", machines.iter().any(|it| matches!(it.power, Control::WakeOnLan))),
         ("the probe", true),
         ("downloads", true),
+        ("Infisical", world.infisical.is_some()),
         ("Talos", platform),
         ("Cilium", platform),
         ("Argo CD", platform),

@@ -54,6 +54,8 @@ impl Workstation {
         }
 
         let (mirror, authority) = mirror::start(world.clone()).await?;
+        let login = world.infisical.iter().flat_map(|infisical| infisical.variables(&mirror));
+        environment.extend(login.map(|(name, value)| (name.into(), value.into())));
         fs::write(authorities.join("mirror.pem"), authority)?;
         fs::write(home.join(".gitconfig"), git_config(world))?;
         let search = env::var_os("PATH").unwrap_or_default();

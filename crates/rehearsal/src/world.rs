@@ -9,6 +9,7 @@ use anyhow::Result;
 use crate::faults::Faults;
 use crate::internet::factory::Factory;
 use crate::internet::git::Remote;
+use crate::internet::infisical::Infisical;
 use crate::machine::{Machine, bmc, person};
 use crate::net::sheet::Sheet;
 use crate::net::{Host, Switch};
@@ -25,6 +26,7 @@ pub(crate) struct World {
     pub scratch: PathBuf,
     pub record: Arc<Record>,
     pub faults: Faults,
+    pub infisical: Option<Infisical>,
     pub switch: Switch,
     pub sheet: Sheet,
     pub router: Router,
@@ -55,6 +57,7 @@ impl World {
             guests: crate::harvester::Guests::new(),
             scratch: scratch.to_owned(),
             faults: Faults::new(scratch)?,
+            infisical: site.infisical.as_ref().map(Infisical::new),
             site,
             supplies,
             switch,

@@ -12,9 +12,10 @@ mod storage;
 mod vm;
 
 pub(crate) use guest::memory;
+pub use image::downloaded_images;
 pub(crate) use image::image_facts;
 pub use install::{InstallSecrets, Webhook, install_config, release_file};
-pub(crate) use network::attached;
+pub use network::attached;
 pub use node::config_secret;
 use seedbed_model::{Harvester, Lab, Lock};
 
@@ -29,7 +30,7 @@ const API_VERSION: &str = "harvesterhci.io/v1beta1";
 
 /// The order in which Harvester's webhooks will admit things.
 #[derive(Clone, Copy)]
-pub(crate) enum Wave {
+pub enum Wave {
     ClusterNetwork = -5,
     Uplink,
     /// What needs only the nodes and their uplinks: networks, storage classes, disk tags.

@@ -56,13 +56,7 @@ fn users_files<'a>(
 }
 
 pub(crate) fn render(lab: &Lab, lock: &Lock, platform: &Platform, repository: &mut Repository) {
-    let has_vms = platform.nodes.iter().any(|node| node.host.vm().is_some());
-    let schematics = [
-        Some(("metal", Schematic::metal(platform))),
-        has_vms.then(|| ("vm", Schematic::vm(platform))),
-        (!lab.tenants.is_empty()).then(|| ("tenant", Schematic::tenant())),
-    ];
-    for (name, schematic) in schematics.into_iter().flatten() {
+    for (name, schematic) in Schematic::all(lab, platform) {
         let about = format!("# For the Image Factory, which names it {}.\n", schematic.id());
         repository.add(path(&format!("schematics/{name}")), Syntax::Hash, about + &schematic.text);
     }

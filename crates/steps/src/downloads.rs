@@ -141,7 +141,7 @@ fn listed_hash(list: &str, name: &str) -> Option<Checksum> {
 }
 
 /// In coarse steps, since each new text is an event.
-fn share(Transfer { received, total }: Transfer) -> String {
+pub(crate) fn share(Transfer { received, total }: Transfer) -> String {
     match total {
         Some(total @ 1..) => {
             format!("{}% of {} MB", received * 20 / total * 5, total.div_ceil(1_000_000))

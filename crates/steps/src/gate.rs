@@ -61,7 +61,9 @@ impl Site {
         let evidence = serde_json::to_string_pretty(&report)?;
         self.folder.state().write(&format!("probes/{name}.json"), &evidence)?;
 
-        if self.finds_installed(&report, machine, system)? {
+        let is_installed = self.finds_installed(&report, machine, system)?;
+        self.clear_cards(machine, &report)?;
+        if is_installed {
             drop(probe);
             power::boot_from_disk(self, machine, progress).await?;
             return Ok(Gate::Installed);

@@ -92,16 +92,6 @@ pub(crate) fn workload(workload: &Value) -> Option<String> {
         .then(|| format!("has {} of {wanted} pods available", available.min(updated)))
 }
 
-pub(crate) fn images(harvester: &Harvester, objects: &[Value]) -> Seen {
-    each(objects, harvester.images.iter().map(|image| image.name.as_str()), |image| {
-        let status = &image["status"];
-        let ready =
-            condition(image, "Imported").is_some() && status["storageClassName"].is_string();
-        let percent = status["progress"].as_u64().unwrap_or(0);
-        (!ready).then(|| format!("is {percent}% imported{}", message(image, "Imported")))
-    })
-}
-
 /// A VM is well if it does what its own `runStrategy` asks.
 pub(crate) fn vms(harvester: &Harvester, objects: &[Value]) -> Seen {
     each(objects, harvester.vms.iter().map(|vm| vm.name.as_str()), |vm| {

@@ -101,6 +101,8 @@ fn step<'a>(site: &'a Site, action: &Action) -> Option<Box<dyn Step + 'a>> {
         Action::Register(cluster) => Box::new(argocd::Register { site, cluster: *cluster }),
         Action::Services(stage) => services::step(site, *stage),
         Action::RootApplication => Box::new(argocd::Root { site }),
+        Action::Setup(setup) => harvester::setup(site, harvester?, setup)?,
+        Action::Schematics => Box::new(harvester::Schematics { site, platform: platform? }),
         Action::Images => Box::new(harvester::Images { site, harvester: harvester? }),
         Action::Sync(Cluster::Platform) => Box::new(argocd::SyncRoot { site }),
         Action::Sync(Cluster::Harvester) => {

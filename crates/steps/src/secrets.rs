@@ -1,5 +1,7 @@
 //! The secrets that a lab needs, where they are kept, and the step that makes them.
 
+mod file;
+mod infisical;
 mod needed;
 mod services;
 mod store;
@@ -7,6 +9,7 @@ mod store;
 use std::time::Duration;
 
 use async_trait::async_trait;
+pub(crate) use file::{CONFIG_FILE, SECRETS_FILE};
 pub(crate) use needed::login;
 pub use needed::{Secret, needed};
 use secrecy::ExposeSecret;
@@ -14,21 +17,20 @@ use seedbed_drivers::{Program, keys, talos, vyos};
 use seedbed_engine::{Failure, Progress, Seen, Step};
 pub use services::ServiceSecret;
 pub use store::Store;
-pub(crate) use store::{CONFIG_FILE, SECRETS_FILE};
 
 use crate::Site;
 
 impl Site {
     /// Whether storing a new value would leave every machine as reachable as it is now.
-    pub fn may_set(&self, secret: &Secret) -> anyhow::Result<bool> {
+    pub async fn may_set(&self, secret: &Secret) -> anyhow::Result<bool> {
         let untouched = self.lock().installs.is_empty()
             && self.folder.state().read_journal()?.installs.is_empty();
-        Ok(secret.can_change() || untouched || self.missing_secrets()?.contains(secret))
+        Ok(secret.can_change() || untouched || self.missing_secrets().await?.contains(secret))
     }
 
-    /// What the lab needs and the store lacks. It takes no key to know.
-    pub fn missing_secrets(&self) -> anyhow::Result<Vec<Secret>> {
-        let present = self.secrets.names()?;
+    /// What the lab needs and the store lacks. For the file, it takes no key to know.
+    pub async fn missing_secrets(&self) -> anyhow::Result<Vec<Secret>> {
+        let present = self.secrets.names().await?;
         Ok(needed(&self.lab)
             .into_iter()
             .filter(|secret| !present.contains(&secret.name()))
@@ -45,6 +47,14 @@ impl MakeSecrets<'_> {
         keys::ssh_public_key(self.site.secrets.get(&Secret::SshKey).await?.expose_secret())
     }
 
+    /// So that a value that will not do is found before the install, not after it.
+    async fn try_each(&self) -> anyhow::Result<()> {
+        for secret in needed(&self.site.lab) {
+            self.site.secrets.get(&secret).await?;
+        }
+        Ok(())
+    }
+
     /// A second secret in place of a lost one would lock Seedbed out of what it has installed.
     fn refuse_to_replace(&self, secret: &Secret) -> Result<(), Failure> {
         let lock = self.site.lock();
@@ -55,10 +65,11 @@ impl MakeSecrets<'_> {
         {
             Some((machine, _)) => Err(Failure::new(
                 format!(
-                    "{machine} was installed with `{}`, which is no longer in {SECRETS_FILE}",
-                    secret.name()
+                    "{machine} was installed with `{}`, which is no longer in {}",
+                    secret.name(),
+                    self.site.secrets
                 ),
-                format!("restore {SECRETS_FILE} from git"),
+                format!("restore it from the history of {}", self.site.secrets),
             )),
             None => Ok(()),
         }
@@ -68,10 +79,11 @@ impl MakeSecrets<'_> {
 #[async_trait(?Send)]
 impl Step for MakeSecrets<'_> {
     async fn observe(&self) -> Result<Seen, Failure> {
-        let missing: Vec<_> = self.site.missing_secrets()?.iter().map(Secret::name).collect();
+        let missing: Vec<_> = self.site.missing_secrets().await?.iter().map(Secret::name).collect();
         if !missing.is_empty() {
             return Ok(Seen::NotYet(format!("{} not made yet", missing.join(", "))));
         }
+        self.try_each().await?;
         let key = Some(self.public_key().await?);
         Ok(Seen::unless(
             (self.site.lock().ssh_key != key).then_some("the lock lacks the lab's SSH key"),
@@ -80,7 +92,7 @@ impl Step for MakeSecrets<'_> {
 
     async fn act(&self, progress: &Progress<'_>) -> Result<(), Failure> {
         let site = self.site;
-        let missing = site.missing_secrets()?;
+        let missing = site.missing_secrets().await?;
         missing.iter().try_for_each(|secret| self.refuse_to_replace(secret))?;
         let make_all = async {
             for secret in missing {
@@ -111,12 +123,18 @@ impl Step for MakeSecrets<'_> {
             }
             Ok(())
         };
-        progress.wait("sops", Duration::from_mins(5), make_all).await?;
+        progress.wait("the secret store", Duration::from_mins(5), make_all).await?;
+        self.try_each().await?;
         let key = self.public_key().await?;
         Ok(site.record(|lock| lock.ssh_key = Some(key))?)
     }
 
     fn advice(&self) -> String {
+        if self.site.lab.secrets.is_some() {
+            return "mend that in Infisical; the identity must be allowed to read the folder, and to \
+                    create the secrets that `up` makes"
+                .to_owned();
+        }
         format!(
             "check that {} holds this lab's age key, or set SOPS_AGE_KEY_FILE",
             self.site.settings.age_key.display()

@@ -37,7 +37,7 @@ impl Site {
         let mut lock = folder.read_lock()?;
         lock.allocate(&lab)?;
         Ok(Self {
-            secrets: Store::new(&folder, &settings),
+            secrets: Store::new(&lab, &folder, &settings),
             lab,
             folder,
             settings,

@@ -27,7 +27,7 @@ pub struct Check {
 }
 
 /// Each check gives what it found, or an error that says what is wrong.
-type Probe<'a> = (&'static str, LocalBoxFuture<'a, Result<String>>);
+pub(crate) type Probe<'a> = (&'static str, LocalBoxFuture<'a, Result<String>>);
 
 /// Checks a lab that [is built](Site::is_built).
 pub async fn status(site: &Site) -> Vec<Check> {
@@ -60,9 +60,9 @@ pub async fn status(site: &Site) -> Vec<Check> {
     if let Some(harvester) = &lab.harvester {
         probes.extend([
             ("harvester/nodes", ready(site, Cluster::Harvester).boxed_local()),
-            ("harvester/images", images(site, harvester).boxed_local()),
             ("harvester/vms", vms(site, harvester).boxed_local()),
         ]);
+        probes.extend(crate::harvester::status::probes(site, harvester));
         probes.extend(
             lab.platform.is_some().then(|| ("harvester/register", registered(site).boxed_local())),
         );
@@ -136,11 +136,6 @@ async fn registered(site: &Site) -> Result<String> {
     Ok("Argo CD's credential works".to_owned())
 }
 
-async fn images(site: &Site, harvester: &Harvester) -> Result<String> {
-    let live = site.connect(Cluster::Harvester).await?.list(health::IMAGES).await?;
-    found(health::images(harvester, &live), format!("{} imported", harvester.images.len()))
-}
-
 async fn vms(site: &Site, harvester: &Harvester) -> Result<String> {
     let live = site.connect(Cluster::Harvester).await?.list(health::VMS).await?;
     let running = harvester.vms.iter().filter(|vm| *vm.running).count();
@@ -150,7 +145,7 @@ async fn vms(site: &Site, harvester: &Harvester) -> Result<String> {
     )
 }
 
-fn found(seen: Seen, when_well: String) -> Result<String> {
+pub(crate) fn found(seen: Seen, when_well: String) -> Result<String> {
     match seen {
         Seen::Holds(()) => Ok(when_well),
         Seen::NotYet(fault) => bail!(fault),

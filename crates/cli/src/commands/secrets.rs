@@ -32,13 +32,13 @@ pub(crate) fn run(global: &Global, arguments: &Arguments) -> Result<ExitCode> {
     let site = Site::new(lab, folder, global.settings()?)?;
     match arguments {
         Arguments::List => list(&site, global.format)?,
-        Arguments::Set { name } => set(&site, name)?,
+        Arguments::Set { name } => block_on(set(&site, name))?,
     }
     Ok(ExitCode::SUCCESS)
 }
 
 fn list(site: &Site, format: Format) -> Result<()> {
-    let missing = site.missing_secrets()?;
+    let missing = block_on(site.missing_secrets())?;
     let secrets = needed(&site.lab).into_iter().map(|secret| (!missing.contains(&secret), secret));
     if format == Format::Json {
         let entries = secrets.map(|(present, secret)| {
@@ -60,7 +60,7 @@ fn list(site: &Site, format: Format) -> Result<()> {
     Ok(())
 }
 
-fn set(site: &Site, name: &str) -> Result<()> {
+async fn set(site: &Site, name: &str) -> Result<()> {
     let secrets = needed(&site.lab);
     // `power` can also switch a machine that the lab does not use.
     let with_bmc = site.lab.machines.iter().filter(|machine| machine.power.has_login());
@@ -71,13 +71,13 @@ fn set(site: &Site, name: &str) -> Result<()> {
     let secret = secrets.iter().find(|secret| secret.name() == name);
     let secret = secret.ok_or_else(|| WrongUsage::unknown("secret of this lab", name, &names))?;
     ensure!(
-        site.may_set(secret)?,
+        site.may_set(secret).await?,
         "`{name}` is made once, because installed machines keep it; it was not replaced"
     );
     let value =
         secret.clean(&read_value(secret)?).with_context(|| format!("`{name}` was not stored"))?;
     let _exclusive = project::take(&site.folder, "secrets set")?;
-    block_on(site.secrets.set(secret, value))?;
+    site.secrets.set(secret, value).await?;
     output::note(format_args!("Stored `{name}`."));
     Ok(())
 }

@@ -92,7 +92,11 @@ async fn obstacles(site: &Site) -> Result<Vec<anyhow::Error>> {
     if !parts.is_empty() {
         obstacles.push(anyhow::anyhow!("`up` has no steps yet for {}", parts.join(", ")));
     }
-    for secret in site.missing_secrets()?.iter().filter(|secret| secret.is_users()) {
+    let missing = site.missing_secrets().await.unwrap_or_else(|unread| {
+        obstacles.push(unread);
+        Vec::new()
+    });
+    for secret in missing.iter().filter(|secret| secret.is_users()) {
         let (name, purpose) = (secret.name(), secret.purpose());
         obstacles.push(anyhow::anyhow!(
             "secret `{name}` is missing: {purpose}; run `seedbed secrets set {name}`"

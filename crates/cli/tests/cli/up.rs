@@ -3,6 +3,7 @@
 mod faults;
 mod gitops;
 mod interruption;
+mod passthrough;
 mod router;
 mod safety;
 mod services;

@@ -10,7 +10,10 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
-use super::{CLASSES, CLUSTER_NETWORKS, IMAGES, IS_DEFAULT_CLASS, MANAGEMENT, NETWORKS, UPLINKS};
+use super::{
+    CLASSES, CLUSTER_NETWORKS, IMAGES, IS_DEFAULT_CLASS, MANAGEMENT, NETWORKS, UPLINKS, pci,
+    settings,
+};
 use crate::json::Lenient;
 use crate::kubernetes::{Api, path_in};
 use crate::net::http;
@@ -32,6 +35,9 @@ pub(super) async fn start(api: &Api) -> Result<()> {
         "clusternetworks",
         "vlanconfigs",
         "network-attachment-definitions",
+        "pcideviceclaims",
+        "schedulevmbackups",
+        "settings",
         "storageclasses",
         "virtualmachineimages",
         "virtualmachines",
@@ -69,6 +75,9 @@ async fn review(State(api): State<Api>, Json(review): Json<Value>) -> Json<Value
         "NetworkAttachmentDefinition" => {
             network(&api, new).await.context(format!("can't {verb} nad {namespace}/{name}"))
         }
+        "PCIDeviceClaim" if old.is_null() => pci::admit_claim(&api, new).await,
+        "ScheduleVMBackup" if old.is_null() => settings::admit_schedule(&api, new).await,
+        "Setting" => settings::admit(&api, new, old).await,
         "StorageClass" => class(&api, new).await,
         "VirtualMachineImage" => image(&api, new, old).await,
         "VirtualMachine" => vm(&api, new).await,
@@ -201,6 +210,7 @@ async fn vm(api: &Api, vm: &Value) -> Result<()> {
         "either memory.guest or resources.limits.memory must be set"
     );
     super::vms::claim_templates(vm).context("the volumeClaimTemplates annotation is invalid")?;
+    pci::admit_vm(api, vm).await?;
     kubevirt(vm)
 }
 

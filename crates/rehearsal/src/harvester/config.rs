@@ -29,7 +29,7 @@ pub(super) struct Settings {
 }
 
 pub(super) enum Role {
-    Create { vip: Ipv4Addr, service_subnet: String, names: Vec<String> },
+    Create { vip: Ipv4Addr, service_subnet: String, names: Vec<String>, enables_pci: bool },
     Join { server: String },
 }
 
@@ -162,6 +162,7 @@ impl Config {
                     vip: address(config.text("/install/vip"))?,
                     service_subnet: subnet.unwrap_or("10.53.0.0/16").into(),
                     names: config.texts("/sans").map(String::from).collect(),
+                    enables_pci: self.flag("/install/addons/harvesterpcidevicescontroller/enabled"),
                 })
             }
             ("create", _) => bail!("ServerURL need to be empty in create mode"),
@@ -265,6 +266,7 @@ install:
             name: "a".into(),
             cpu,
             memory: 64 << 30,
+            cards: Vec::new(),
             disks: vec![Drive { device: "/dev/sda".into(), symlink: None, size: 250 << 30 }],
             nics: vec![Nic {
                 network: None,

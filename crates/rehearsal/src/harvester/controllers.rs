@@ -8,8 +8,8 @@ use serde_json::json;
 use tokio::time::sleep;
 
 use super::{
-    CLAIMS, CLASSES, CLUSTER_NETWORKS, IMAGES, IS_DEFAULT_CLASS, MANAGEMENT, UPLINKS, VMS, storage,
-    vms,
+    ADDONS, CLAIMS, CLASSES, CLUSTER_NETWORKS, DEFINITIONS, IMAGES, IS_DEFAULT_CLASS, MANAGEMENT,
+    SETTINGS, STORAGE_NODES, UPLINK_STATUSES, UPLINKS, VMS, images, pci, settings, storage, vms,
 };
 use crate::json::Lenient;
 use crate::kubernetes::definitions::{Definitions, Set};
@@ -17,14 +17,15 @@ use crate::kubernetes::{Api, NAMESPACES, path_of};
 use crate::machine::Machine;
 use crate::record::Console;
 
-const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
-
-pub(super) async fn install(api: &Api, definitions: &Definitions) -> Result<()> {
+pub(super) async fn install(api: &Api, definitions: &Definitions, enables_pci: bool) -> Result<()> {
     if api.get(&format!("{CLUSTER_NETWORKS}/{MANAGEMENT}")).await?.is_some() {
         return Ok(());
     }
     try_join_all(
-        definitions.of(Set::Harvester).map(|definition| api.create(DEFINITIONS, definition)),
+        definitions
+            .of(Set::Harvester)
+            .filter(|it| !pci::is_of_addon(it))
+            .map(|definition| api.create(DEFINITIONS, definition)),
     )
     .await?;
     for name in ["cattle-system", "harvester-public", "harvester-system", "longhorn-system"] {
@@ -45,21 +46,37 @@ pub(super) async fn install(api: &Api, definitions: &Definitions) -> Result<()> 
     let management = json!({
         "apiVersion": "network.harvesterhci.io/v1beta1", "kind": "ClusterNetwork", "metadata": {"name": MANAGEMENT},
     });
-    for collection in [CLUSTER_NETWORKS, IMAGES, UPLINKS, VMS] {
+    for collection in
+        [ADDONS, CLUSTER_NETWORKS, IMAGES, SETTINGS, STORAGE_NODES, UPLINK_STATUSES, UPLINKS, VMS]
+    {
         while api.get(&format!("{collection}?limit=1")).await?.is_none() {
             sleep(Duration::from_millis(100)).await;
         }
     }
+    settings::install(api).await?;
+    pci::install_addon(api, enables_pci).await?;
     api.create(CLUSTER_NETWORKS, management).await
 }
 
 /// Runs for ever.
 pub(super) async fn run(api: &Api, machine: &Machine, console: &Console) {
-    let mut changes = api.changes(&[CLAIMS, CLASSES, CLUSTER_NETWORKS, IMAGES, UPLINKS, VMS]);
+    let mut changes = api.changes(&[
+        ADDONS,
+        CLAIMS,
+        CLASSES,
+        CLUSTER_NETWORKS,
+        IMAGES,
+        SETTINGS,
+        STORAGE_NODES,
+        UPLINKS,
+        VMS,
+    ]);
     loop {
         let outcomes = [
             ready_networks(api).await,
-            storage::import_images(api, machine, console).await,
+            settings::configure(api, console).await,
+            pci::deploy_addon(api, &machine.world.supplies.definitions).await,
+            images::import(api, machine, console).await,
             storage::bind_claims(api, console).await,
             vms::run(api, machine, console).await,
         ];

@@ -109,6 +109,8 @@ async fn write_disk(machine: &Machine, version: &str, config: &Config) -> Result
     machine.erase(Disk::Unfinished)?;
     machine.partition(config.0.text("/install/device"), crate::machine::Layout::Harvester)?;
     sleep(WRITE_TIME).await;
+    let (faults, name) = (&machine.world.faults, &machine.hardware.name);
+    faults.hold(&format!("iso-slow.{name}")).await;
     let found =
         Placeholder::read(&download(machine, iso, ISO_RETRIES).await.context("Downloading ISO")?);
     ensure!(
@@ -116,6 +118,8 @@ async fn write_disk(machine: &Machine, version: &str, config: &Config) -> Result
         "{iso} is {found:?}, not the ISO of {version}"
     );
     sleep(WRITE_TIME).await;
+    faults.hold(&format!("install-slow.{name}")).await;
+    ensure!(!faults.once(&format!("install-fails.{name}")), "Input/output error");
     Ok(())
 }
 

@@ -12,9 +12,10 @@ use rcgen::KeyPair;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
+use super::agent::Agent;
 use super::config::{Role, Settings};
 use super::rancher::{self, Accounts};
-use super::{admission, controllers};
+use super::{admission, controllers, tokens};
 use crate::json::Lenient;
 use crate::kubernetes::servers::{ControlPlane, Membership, administrator, until_ready};
 use crate::kubernetes::{Api, Cluster, kubelet, workloads};
@@ -64,6 +65,11 @@ impl Install {
             taints: Value::Null,
         }
     }
+
+    fn agent<'a>(&'a self, api: &'a Api, machine: &'a Machine) -> Agent<'a> {
+        let Settings { hostname, port, .. } = &self.settings;
+        Agent { api, machine, node: hostname, management_nic: port.nic }
+    }
 }
 
 pub(crate) async fn boot_disk(machine: &Arc<Machine>, install: Arc<Install>) -> Result<Exit> {
@@ -81,7 +87,7 @@ pub(crate) async fn boot_disk(machine: &Arc<Machine>, install: Arc<Install>) -> 
         install.version
     ));
     match role {
-        Role::Create { vip, service_subnet, names } => {
+        Role::Create { vip, service_subnet, names, enables_pci } => {
             let servers = ControlPlane {
                 machine,
                 name: hostname,
@@ -111,7 +117,7 @@ pub(crate) async fn boot_disk(machine: &Arc<Machine>, install: Arc<Install>) -> 
             tokio::try_join!(
                 servers.run_etcd(&founder),
                 api_server,
-                lead(&servers, &install, *vip)
+                lead(&servers, &install, *vip, *enables_pci)
             )?;
         }
         Role::Join { server } => {
@@ -124,30 +130,39 @@ pub(crate) async fn boot_disk(machine: &Arc<Machine>, install: Arc<Install>) -> 
             };
             kubelet::listen(hostname).await?;
             kubelet::register(machine, &api, install.node(address, json!({}))).await;
+            install.agent(&api, machine).run().await;
         }
     }
     future::pending().await
 }
 
 /// Fills the new cluster, opens it on the VIP and runs its controllers.
-async fn lead(servers: &ControlPlane<'_>, install: &Install, vip: Ipv4Addr) -> Result<()> {
+async fn lead(
+    servers: &ControlPlane<'_>,
+    install: &Install,
+    vip: Ipv4Addr,
+    enables_pci: bool,
+) -> Result<()> {
     let machine = servers.machine;
     let api = administrator(servers.kubernetes, ControlPlane::LOCAL)?;
     until_ready(&api).await;
     let labels = json!({kubelet::CONTROL_PLANE: "true", "node-role.kubernetes.io/etcd": "true"});
     kubelet::register(machine, &api, install.node(servers.address, labels)).await;
-    controllers::install(&api, &machine.world.supplies.definitions)
+    controllers::install(&api, &machine.world.supplies.definitions, enables_pci)
         .await
         .context("cannot install Harvester's objects")?;
     admission::start(&api).await?;
 
     let hosts = [&servers.hosts[..], &[servers.address.to_string()]].concat();
-    rancher::listen(install.accounts.clone(), api.clone(), &hosts).await?;
+    rancher::listen(install.accounts.clone(), api.clone(), machine.world.clone(), &hosts).await?;
     machine.ports.hold_vip(install.settings.port, vip).await?;
     machine.console.say(format_args!("Harvester is ready at https://{vip}"));
 
     let console = machine.world.record.console("harvester");
+    let agent = install.agent(&api, machine);
     tokio::join!(
+        agent.run(),
+        tokens::run(&api, &servers.kubernetes.certificate, &console),
         workloads::control(&api, || RKE2, &console),
         controllers::run(&api, machine, &console)
     );

@@ -5,21 +5,26 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use axum::body::{Body, Bytes};
-use axum::extract::State;
+use axum::extract::{Path, Query, State};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use axum::routing::post;
 use axum::{Json, Router};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use serde::Deserialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256, Sha512};
 
+use super::IMAGES;
+use super::images::{self, Upload};
 use crate::json::Lenient;
-use crate::kubernetes::Api;
+use crate::kubernetes::{Api, path_in};
 use crate::net::http;
 use crate::pki::{self, Authority};
 use crate::record::locked;
+use crate::world::World;
 
 pub(super) const PROXY: &str = "/k8s/clusters/local";
 const ADMIN: &str = "admin";
@@ -35,16 +40,58 @@ pub(super) struct Accounts {
 struct Rancher {
     accounts: Arc<Accounts>,
     api: Api,
+    world: Arc<World>,
 }
 
-pub(super) async fn listen(accounts: Arc<Accounts>, api: Api, hosts: &[String]) -> Result<()> {
+#[derive(Deserialize)]
+struct UploadQuery {
+    action: String,
+    size: u64,
+}
+
+pub(super) async fn listen(
+    accounts: Arc<Accounts>,
+    api: Api,
+    world: Arc<World>,
+    hosts: &[String],
+) -> Result<()> {
     let tls = accounts.authority.issue("dynamic", "dynamic", hosts)?.server(None)?;
-    http::listen(
-        443,
-        tls,
-        Router::new().fallback(handle).with_state(Arc::new(Rancher { accounts, api })),
-    )
-    .await
+    let image = "/v1/harvester/harvesterhci.io.virtualmachineimages/{namespace}/{name}";
+    let routes = Router::new().route(image, post(upload)).fallback(handle);
+    http::listen(443, tls, routes.with_state(Arc::new(Rancher { accounts, api, world }))).await
+}
+
+async fn upload(
+    State(rancher): State<Arc<Rancher>>,
+    Path((namespace, name)): Path<(String, String)>,
+    Query(UploadQuery { action, size }): Query<UploadQuery>,
+    request: Parts,
+    body: Body,
+) -> Response {
+    let bearer = header(&request, "Authorization").trim_start_matches("Bearer ");
+    if !locked(&rancher.accounts.tokens).contains(bearer) {
+        return stranger();
+    }
+    if action != "upload" {
+        return refuse(
+            StatusCode::UNPROCESSABLE_ENTITY,
+            "InvalidAction",
+            "Unsupported POST action",
+        );
+    }
+    let content_type = header(&request, "Content-Type").to_owned();
+    let upload = Upload { path: path_in(IMAGES, &namespace, &name), size, content_type, body };
+    // A task of its own, so that it can mark the image as failed when the client has gone.
+    let uploaded = tokio::spawn(async move {
+        let console = rancher.world.record.console("harvester");
+        images::upload(&rancher.api, upload, &rancher.world.faults, &console).await
+    });
+    match uploaded.await.map_err(anyhow::Error::from).flatten() {
+        Ok(()) => StatusCode::OK.into_response(),
+        Err(error) => {
+            refuse(StatusCode::INTERNAL_SERVER_ERROR, "ServerError", &format!("{error:#}"))
+        }
+    }
 }
 
 async fn handle(State(rancher): State<Arc<Rancher>>, request: Parts, body: Bytes) -> Response {
@@ -60,9 +107,7 @@ async fn handle(State(rancher): State<Arc<Rancher>>, request: Parts, body: Bytes
             Json(json!({"token": accounts.new_token("agent")})).into_response()
         }
         ("POST", "/v3-public/localProviders/local", "login") => accounts.login(&input()),
-        _ if !locked(&accounts.tokens).contains(bearer) => {
-            refuse(StatusCode::UNAUTHORIZED, "Unauthorized", "Unauthorized 401: must authenticate")
-        }
+        _ if !locked(&accounts.tokens).contains(bearer) => stranger(),
         ("POST", "/v3/users", "changepassword") => accounts.change_password(&input()),
         ("POST", "/v1/management.cattle.io.clusters/local", "generateKubeconfig") => {
             let host =
@@ -197,6 +242,10 @@ fn hmac_sha512(key: &[u8], message: &[u8]) -> Vec<u8> {
 
 fn header<'a>(request: &'a Parts, name: &str) -> &'a str {
     request.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}
+
+fn stranger() -> Response {
+    refuse(StatusCode::UNAUTHORIZED, "Unauthorized", "Unauthorized 401: must authenticate")
 }
 
 fn refuse(status: StatusCode, code: &str, message: &str) -> Response {

@@ -1,19 +1,12 @@
-//! Images and volumes, as Harvester's `pkg/image` and Longhorn report them. No data moves.
+//! Storage classes and volumes, as Longhorn reports them. No data moves.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use serde_json::{Value, json};
-use url::Url;
 
-use super::{CLAIMS, CLASSES, IMAGES};
+use super::{CLAIMS, CLASSES, STORAGE_NODES};
 use crate::json::Lenient;
 use crate::kubernetes::{Api, path_of};
-use crate::machine::Machine;
-use crate::net::services;
 use crate::record::Console;
-
-/// Every image is said to be a small cloud image.
-const SIZE: u64 = 600 << 20;
-const VIRTUAL_SIZE: u64 = 2252 << 20;
 
 pub(super) fn class(name: &str, parameters: &Value) -> Value {
     json!({
@@ -24,57 +17,6 @@ pub(super) fn class(name: &str, parameters: &Value) -> Value {
         "allowVolumeExpansion": true,
         "parameters": parameters,
     })
-}
-
-/// Takes each image one step further: its class is named first, and it is imported later.
-pub(super) async fn import_images(api: &Api, machine: &Machine, console: &Console) -> Result<()> {
-    for image in api.list(IMAGES).await?.iter().filter(|image| !image.is("Imported")) {
-        let uid = image.text("/metadata/uid");
-        let name = format!("lh-{uid}");
-        let mut status = json!({"storageClassName": name, "appliedUrl": image.text("/spec/url")});
-        let mut imported = json!({"type": "Imported", "status": "Unknown", "reason": "Importing"});
-        let mut exceeded = json!({"type": "RetryLimitExceeded", "status": "False"});
-        if !image.is("Initialized") {
-            let parameters = json!({"backingImage": format!("vmi-{uid}"), "migratable": "true"});
-            api.create(CLASSES, class(&name, &parameters)).await?;
-        } else if image.text("/spec/sourceType") == "download" {
-            match download(machine, image.text("/spec/url")).await {
-                Ok(()) => {
-                    imported = json!({"type": "Imported", "status": "True", "reason": "Imported"});
-                    (status["progress"], status["size"], status["virtualSize"]) =
-                        (100.into(), SIZE.into(), VIRTUAL_SIZE.into());
-                    console.say_once(format_args!(
-                        "image {} is imported, with class {name}",
-                        image.name()
-                    ));
-                }
-                Err(error) => {
-                    let message = format!("{error:#}");
-                    console.say_once(format_args!("image {}: {message}", image.name()));
-                    imported = json!({"type": "Imported", "status": "False", "reason": "ImportFailed", "message": message});
-                    exceeded =
-                        json!({"type": "RetryLimitExceeded", "status": "True", "message": message});
-                }
-            }
-        }
-        status["conditions"] = json!([{"type": "Initialized", "status": "True", "reason": "Initialized"}, imported, exceeded]);
-        api.update(&path_of(IMAGES, image), image, &json!({"status": status})).await?;
-    }
-    Ok(())
-}
-
-/// Any file is taken to exist on a host that the node can reach.
-async fn download(machine: &Machine, url: &str) -> Result<()> {
-    let url = Url::parse(url)?;
-    services::reach(url.host_str().context("the address has no host")?, &machine.ports.dns())
-        .await?;
-    let is_packed =
-        [".xz", ".gz", ".zst", ".bz2"].iter().any(|ending| url.path().ends_with(ending));
-    ensure!(
-        !is_packed,
-        "failed to process sync file: a compressed image is neither raw, qcow2 nor ISO"
-    );
-    Ok(())
 }
 
 pub(super) async fn bind_claims(api: &Api, console: &Console) -> Result<()> {
@@ -89,11 +31,16 @@ pub(super) async fn bind_claims(api: &Api, console: &Console) -> Result<()> {
         if claim.text("/status/phase") == "Bound" {
             continue;
         }
-        if !classes.iter().any(|known| known.name() == class) {
+        let Some(class) = classes.iter().find(|known| known.name() == class) else {
             console.say_once(format_args!(
                 "claim {}: storageclass.storage.k8s.io {class:?} not found",
                 claim.name()
             ));
+            continue;
+        };
+        if let Some(tag) = missing_tag(api, class).await? {
+            let name = claim.name();
+            console.say_once(format_args!("claim {name}: specified disk tag {tag} does not exist"));
             continue;
         }
         let volume = format!("pvc-{}", claim.text("/metadata/uid"));
@@ -104,4 +51,12 @@ pub(super) async fn bind_claims(api: &Api, console: &Console) -> Result<()> {
         api.update(&format!("{path}/status"), &claim, &json!({"status": status})).await?;
     }
     Ok(())
+}
+
+/// A tag that the class selects and that no disk has.
+async fn missing_tag<'a>(api: &Api, class: &'a Value) -> Result<Option<&'a str>> {
+    let nodes = api.list(STORAGE_NODES).await?;
+    let disks = || nodes.iter().filter_map(|node| node.at("/spec/disks").as_object()).flatten();
+    let mut tags = class.text("/parameters/diskSelector").split_terminator(',');
+    Ok(tags.find(|tag| !disks().any(|(_, disk)| disk.texts("/tags").any(|has| has == *tag))))
 }

@@ -140,6 +140,9 @@ impl Pass<'_> {
                 }
             }
         }
+        if !super::pci::are_offered(self.api, vm).await? {
+            return Ok("ErrorUnschedulable");
+        }
         let nodes = self.api.list(NODES).await?;
         let instance = json!({
             "apiVersion": "kubevirt.io/v1",

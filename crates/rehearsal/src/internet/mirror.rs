@@ -4,11 +4,11 @@ use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use anyhow::Result;
+use axum::Json;
 use axum::body::Bytes;
 use axum::extract::State;
 use axum::http::{Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
-use axum::{Json, Router};
 use serde_json::json;
 use sha2::{Digest, Sha512};
 use tokio::net::TcpListener;
@@ -25,7 +25,11 @@ pub(crate) async fn start(world: Arc<World>) -> Result<(String, String)> {
     let identity = authority.issue("mirror", "", &[Ipv4Addr::LOCALHOST.to_string()])?;
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
     let address = format!("https://{}", listener.local_addr()?);
-    http::serve(listener, identity.server(None)?, Router::new().fallback(answer).with_state(world));
+    http::serve(
+        listener,
+        identity.server(None)?,
+        super::infisical::routes().fallback(answer).with_state(world),
+    );
     Ok((address, authority.certificate))
 }
 

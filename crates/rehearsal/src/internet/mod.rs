@@ -3,6 +3,7 @@
 pub(crate) mod charts;
 pub(crate) mod factory;
 pub(crate) mod git;
+pub(crate) mod infisical;
 pub(crate) mod mirror;
 pub(crate) mod placeholder;
 

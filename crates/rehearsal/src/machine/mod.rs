@@ -8,6 +8,7 @@ mod command_line;
 pub(crate) mod dhcp;
 mod firmware;
 mod ipxe;
+pub(crate) mod pci;
 pub(crate) mod person;
 mod ports;
 mod probe;

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use tokio::time::sleep;
 
 use super::dhcp::{self, Client};
-use super::{CommandLine, Exit, Machine, Port};
+use super::{CommandLine, Exit, Machine, Port, pci};
 use crate::internet::placeholder::Placeholder;
 use crate::net::http::{self, Trust};
 use crate::record::locked;
@@ -99,17 +99,26 @@ fn describe(machine: &Machine, _arguments: &CommandLine) -> String {
     let mut lines = vec![format!(
         "machine\tcpu={cpu}\tmemory={memory}\tfirmware=uefi\tvendor=Seedbed\tproduct=Played machine"
     )];
-    let nics = hardware.nics.iter().filter(|nic| nic.boots || !faults.has(&fault("missing-nic")));
-    for (place, nic) in (1..).zip(nics) {
+    let functions = pci::functions(machine);
+    for pci::Function { address, id, class, group, .. } in &functions {
+        let (vendor, device) = id.split_once(':').unwrap_or_default();
+        lines.push(format!(
+            "pci\taddress={address}\tvendor=0x{vendor}\tdevice=0x{device}\tclass=0x{class}00\tgroup={group}"
+        ));
+    }
+    let address = |of| functions.iter().find(|it| it.serves == of).map_or("", |it| &it.address);
+    let nics = hardware.nics.iter().enumerate();
+    for (place, nic) in nics.filter(|(_, nic)| nic.boots || !faults.has(&fault("missing-nic"))) {
         let speed = nic.megabits.map_or("-1".to_owned(), |speed| speed.to_string());
-        lines
-            .push(format!("nic\tmac={}\tspeed={speed}\tpci=0000:{place:02x}:00.0", nic.mac_text()));
+        let (mac, pci) = (nic.mac_text(), address(pci::Serves::Nic(place)));
+        lines.push(format!("nic\tmac={mac}\tspeed={speed}\tpci={pci}"));
     }
     let layout = locked(&machine.layout).clone();
-    for drive in &hardware.disks {
+    for (place, drive) in hardware.disks.iter().enumerate() {
         let name = drive.device.trim_start_matches("/dev/");
         let sectors = drive.size / if faults.has(&fault("other-disk")) { 1024 } else { 512 };
-        lines.push(format!("disk\tname={name}\tsectors={sectors}\treadable=1"));
+        let pci = address(pci::Serves::Disk(place));
+        lines.push(format!("disk\tname={name}\tsectors={sectors}\treadable=1\tpci={pci}"));
         lines.extend(drive.symlink.iter().map(|link| format!("link\tpath={link}")));
         let layout = layout.iter().filter(|(device, _)| *device == drive.device);
         for (number, (name, label)) in (1..).zip(layout.flat_map(|(_, layout)| layout.partitions()))

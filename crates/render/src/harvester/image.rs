@@ -39,6 +39,13 @@ pub(super) fn render(lab: &Lab, harvester: &Harvester, repository: &mut Reposito
     }
 }
 
+/// The names of the images that Harvester fetches by itself: the user's, then those of Talos.
+pub fn downloaded_images(lab: &Lab, harvester: &Harvester) -> Vec<String> {
+    let own = harvester.images.iter().filter(|image| matches!(image.source, ImageSource::Url(_)));
+    let talos = talos::Image::all(lab).into_iter().map(|image| image.name());
+    own.map(|image| image.name.to_string()).chain(talos).collect()
+}
+
 /// What Harvester said about an image, or what a file that needs it waits for.
 pub(crate) fn image_facts<'a>(lock: &'a Lock, image: &str) -> Result<&'a ImageFacts, String> {
     lock.harvester.images.get(image).ok_or_else(|| format!("the storage class of image {image}"))

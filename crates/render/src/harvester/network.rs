@@ -34,10 +34,7 @@ pub(super) fn render(lab: &Lab, harvester: &Harvester, repository: &mut Reposito
 }
 
 /// The networks that VMs can attach to, in order of name, each with the uplink that carries it.
-pub(crate) fn attached<'a>(
-    lab: &'a Lab,
-    harvester: &'a Harvester,
-) -> Vec<(&'a Item<Network>, &'a str)> {
+pub fn attached<'a>(lab: &'a Lab, harvester: &'a Harvester) -> Vec<(&'a Item<Network>, &'a str)> {
     let mut used = vec![&harvester.network];
     // Harvester makes the storage network's attachment itself.
     let for_storage = |network| harvester.storage_network.iter().any(|its| its.network.is(network));

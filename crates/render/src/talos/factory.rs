@@ -18,6 +18,17 @@ pub struct Schematic {
 }
 
 impl Schematic {
+    /// Every one that the lab uses, with what it is for.
+    pub fn all(lab: &Lab, platform: &Platform) -> Vec<(&'static str, Self)> {
+        let has_vms = platform.nodes.iter().any(|node| node.host.vm().is_some());
+        let schematics = [
+            Some(("metal", Self::metal(platform))),
+            has_vms.then(|| ("vm", Self::vm(platform))),
+            (!lab.tenants.is_empty()).then(|| ("tenant", Self::tenant())),
+        ];
+        schematics.into_iter().flatten().collect()
+    }
+
     /// For the platform's physical nodes.
     pub fn metal(platform: &Platform) -> Self {
         Self::with(platform.extensions.iter().map(|extension| extension.as_str()))

@@ -36,6 +36,11 @@ pub(super) fn examinations(site: &Site) -> Vec<Examination<'_>> {
             time_servers.entry(server.as_str()).or_insert((&**server, network));
         }
     }
+    let storage = lab.harvester.iter().filter_map(|harvester| harvester.storage_network.as_ref());
+    for network in storage.map(|storage| &*storage.network).filter(|_| lab.router.is_none()) {
+        let (id, run) = (format!("storage/{}", network.name), storage_vlan(lab, network));
+        all.push(Examination::new(id, Needs::Router, wiring(lab, network), run));
+    }
     for (server, network) in name_servers {
         let cure =
             format!("have it resolve public names, or change `networks.{}.dns`", network.name);
@@ -97,6 +102,21 @@ async fn gateway(lab: &Lab, network: &Item<Network>) -> Result<Found, Failure> {
     let untested =
         if wanted < mtu { format!("; {mtu} cannot be sent from here") } else { String::new() };
     Ok(Found::Well(format!("{gateway} answers packets of {largest} bytes{untested}")))
+}
+
+/// Replication is never routed, so silence proves nothing. An answer shows that the VLAN exists.
+async fn storage_vlan(lab: &Lab, network: &Item<Network>) -> Result<Found, Failure> {
+    let gateway = *network.gateway;
+    if let Ok(Some(_)) =
+        ping::largest_packet(gateway, (*network.mtu).min(*lab.boot.network.mtu)).await
+    {
+        return Ok(Found::Well(format!("{gateway} answers on the storage network")));
+    }
+    Ok(Found::Doubtful {
+        detail: format!("{gateway} does not answer, so nothing shows that this network exists"),
+        cure: "it needs no gateway, but check that its VLAN is tagged on each Harvester node's switch port"
+            .to_owned(),
+    })
 }
 
 async fn time(server: &Host, network: &Network) -> Result<Found, Failure> {

@@ -9,6 +9,7 @@ use anyhow::{Context, anyhow};
 use futures::future::join_all;
 use seedbed_drivers::free_space;
 use seedbed_drivers::git::Standing;
+use seedbed_drivers::rancher::ImageFile;
 use seedbed_engine::Failure;
 use seedbed_model::{ImageSource, Item, Machine};
 use seedbed_plan::{Action, Plan};
@@ -46,7 +47,11 @@ pub(super) fn examinations<'a>(
     for image in site.lab.harvester.iter().flat_map(|harvester| &harvester.images) {
         let ImageSource::File(path) = &image.source else { continue };
         let cure = format!("put the image at {path} as raw, qcow2 or ISO, not compressed");
-        let run = async { image_file(site.folder.root(), path) };
+        let run = async {
+            let found = image_file(site.folder.root(), path)?;
+            ImageFile::open(&site.folder.root().join(path.as_str())).await?;
+            Ok(found)
+        };
         all.push(Examination::new(format!("image/{}", image.name), Needs::Nothing, cure, run));
     }
     let cure = "free some space, or point SEEDBED_CACHE at a larger disk";
@@ -79,7 +84,7 @@ async fn remote(site: &Site) -> Result<Found, Failure> {
 
 async fn secrets(site: &Site) -> Result<Found, Failure> {
     let store = site.secrets.check().await?;
-    let mut missing = site.missing_secrets()?;
+    let mut missing = site.missing_secrets().await?;
     missing.retain(crate::secrets::Secret::is_users);
     let names: Vec<_> = missing.iter().map(crate::secrets::Secret::name).collect();
     if names.is_empty() {

@@ -16,7 +16,8 @@ impl Site {
     fn programs(&self) -> impl Iterator<Item = Program> {
         let for_platform =
             self.lab.platform.iter().flat_map(|_| [Program::Talosctl, Program::Helm]);
-        [Program::Sops, Program::AgeKeygen].into_iter().chain(for_platform)
+        let for_secrets = self.lab.secrets.is_none().then_some([Program::Sops, Program::AgeKeygen]);
+        for_secrets.into_iter().flatten().chain(for_platform)
     }
 
     /// The programs that the lab needs, and that are absent or damaged.

@@ -1,125 +1,66 @@
-//! `secrets.sops.yaml`: a flat mapping of names to text, encrypted to an age key kept elsewhere.
+//! The lab's secrets, wherever the lab file says that they are.
 
-use std::path::PathBuf;
-
-use anyhow::{Context, Result, ensure};
-use secrecy::{ExposeSecret, SecretString};
-use seedbed_drivers::sops::{self, Sops};
-use seedbed_drivers::{Program, Programs, Settings, keys};
-use seedbed_folder::{Access, Folder, read_if_present, write};
-use serde_json::{Map, Value, json};
-use tokio::sync::Mutex;
+use anyhow::Result;
+use secrecy::SecretString;
+use seedbed_drivers::Settings;
+use seedbed_folder::Folder;
+use seedbed_model::Lab;
 
 use super::Secret;
+use super::file::{File, SECRETS_FILE};
+use super::infisical::Project;
 
-pub(crate) const SECRETS_FILE: &str = "secrets.sops.yaml";
-pub(crate) const CONFIG_FILE: &str = ".sops.yaml";
-const FORMAT_VERSION: u64 = 1;
+pub struct Store(Place);
 
-/// The lab's secrets. They are decrypted at most once, and only into memory.
-pub struct Store {
-    file: PathBuf,
-    config: PathBuf,
-    age_key: PathBuf,
-    programs: Programs,
-    clear: Mutex<Option<Map<String, Value>>>,
+enum Place {
+    File(Box<File>),
+    Infisical(Box<Project>),
 }
 
 impl Store {
-    pub(crate) fn new(folder: &Folder, settings: &Settings) -> Self {
-        Self {
-            file: folder.root().join(SECRETS_FILE),
-            config: folder.root().join(CONFIG_FILE),
-            age_key: settings.age_key.clone(),
-            programs: Programs::new(settings),
-            clear: Mutex::new(None),
-        }
+    pub(crate) fn new(lab: &Lab, folder: &Folder, settings: &Settings) -> Self {
+        Self(match &lab.secrets {
+            Some(source) => Place::Infisical(Box::new(Project::new(&source.infisical, settings))),
+            None => Place::File(Box::new(File::new(folder, settings))),
+        })
     }
 
     /// The names that are stored.
-    pub fn names(&self) -> Result<Vec<String>> {
-        let names =
-            read_if_present(&self.file)?.map(|encrypted| sops::keys(&encrypted)).transpose();
-        Ok(names.with_context(|| format!("cannot read {SECRETS_FILE}"))?.unwrap_or_default())
+    pub async fn names(&self) -> Result<Vec<String>> {
+        match &self.0 {
+            Place::File(file) => file.names(),
+            Place::Infisical(project) => project.names().await,
+        }
     }
 
-    /// Stores one secret. The first makes the file, and the age key if there is none.
     pub async fn set(&self, secret: &Secret, value: SecretString) -> Result<()> {
-        let mut clear = self.clear.lock().await;
-        let sops = self.sops().await?;
-        let encrypted = match read_if_present(&self.file)? {
-            Some(encrypted) => encrypted,
-            None => self.create(&sops).await?,
-        };
-        let changed = sops.set(&encrypted, &secret.name(), value.expose_secret()).await;
-        write(&self.file, changed.with_context(|| self.cannot_open())?.as_bytes(), Access::Shared)?;
-        *clear = None;
-        Ok(())
+        match &self.0 {
+            Place::File(file) => file.set(secret, value).await,
+            Place::Infisical(project) => project.set(secret, value).await,
+        }
+    }
+
+    pub(crate) async fn get(&self, secret: &Secret) -> Result<SecretString> {
+        match &self.0 {
+            Place::File(file) => file.get(secret).await,
+            Place::Infisical(project) => project.get(secret).await,
+        }
     }
 
     /// Opens the store, if there is one yet, and says what it found.
     pub(crate) async fn check(&self) -> Result<String> {
-        if !self.file.exists() {
-            return Ok(format!("{SECRETS_FILE} will be made"));
+        match &self.0 {
+            Place::File(file) => file.check().await,
+            Place::Infisical(project) => project.names().await.map(|_| format!("{self} opens")),
         }
-        self.decrypt().await.map(|_| format!("{SECRETS_FILE} opens"))
     }
+}
 
-    pub(crate) async fn get(&self, secret: &Secret) -> Result<SecretString> {
-        let mut clear = self.clear.lock().await;
-        let values = match &mut *clear {
-            Some(values) => values,
-            empty => empty.insert(self.decrypt().await?),
-        };
-        let name = secret.name();
-        let value =
-            values.get(&name).with_context(|| format!("`{name}` is not in {SECRETS_FILE}"))?;
-        value
-            .as_str()
-            .map(SecretString::from)
-            .with_context(|| format!("`{name}` in {SECRETS_FILE} must be text"))
-    }
-
-    async fn decrypt(&self) -> Result<Map<String, Value>> {
-        ensure!(self.file.exists(), "there is no {SECRETS_FILE}");
-        let values =
-            self.sops().await?.decrypt(&self.file).await.with_context(|| self.cannot_open())?;
-        let version = values.get("version").and_then(Value::as_u64).unwrap_or(FORMAT_VERSION);
-        ensure!(
-            version <= FORMAT_VERSION,
-            "{SECRETS_FILE} has version {version}; install a newer Seedbed"
-        );
-        Ok(values)
-    }
-
-    async fn create(&self, sops: &Sops) -> Result<String> {
-        if !self.config.exists() {
-            let age_keygen = self.programs.fetch(Program::AgeKeygen).await?;
-            if !self.age_key.exists() {
-                write(
-                    &self.age_key,
-                    keys::age_key(&age_keygen).await?.as_bytes(),
-                    Access::OwnerOnly,
-                )?;
-            }
-            let recipient = keys::age_recipient(&age_keygen, &self.age_key).await?;
-            // Without the last rule, sops leaves any name that ends in `_unencrypted` in clear.
-            let config = format!(
-                "creation_rules:\n  - path_regex: \\.sops\\.yaml$\n    age: {recipient}\n    unencrypted_regex: ^version$\n"
-            );
-            write(&self.config, config.as_bytes(), Access::Shared)?;
+impl std::fmt::Display for Store {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.0 {
+            Place::File(_) => formatter.write_str(SECRETS_FILE),
+            Place::Infisical(project) => project.fmt(formatter),
         }
-        sops.create(&self.config, &self.file, &json!({ "version": FORMAT_VERSION })).await
-    }
-
-    async fn sops(&self) -> Result<Sops> {
-        Ok(Sops {
-            program: self.programs.fetch(Program::Sops).await?,
-            age_key: self.age_key.clone(),
-        })
-    }
-
-    fn cannot_open(&self) -> String {
-        format!("cannot open {SECRETS_FILE} with the age key in {}", self.age_key.display())
     }
 }
