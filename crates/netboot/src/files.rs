@@ -48,6 +48,13 @@ impl Files {
         self.folder.is_some()
     }
 
+    /// Such a loader may have a script built in, or be no iPXE at all.
+    pub(crate) fn has_own_loader(&self) -> bool {
+        let is_in =
+            |folder: &Path| Loader::ALL.iter().any(|one| folder.join(one.file_name()).exists());
+        self.folder.as_deref().is_some_and(is_in)
+    }
+
     /// Opens what a client calls `name`, which is always taken from the root of the served files.
     pub(crate) fn open(&self, name: &str) -> Result<Opened, NotServed> {
         let parts: Vec<_> = name.split('/').filter(|part| !matches!(*part, "" | ".")).collect();

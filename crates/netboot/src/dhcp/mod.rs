@@ -123,10 +123,13 @@ impl Knowledge for Arc<State> {
         } else if self.files.has_folder() {
             // Under `/files/`, so that the script can name its neighbours by relative URLs.
             let scripts = [format!("{}.ipxe", machine.name), "boot.ipxe".to_owned()];
-            Intent::Run(match scripts.iter().find(|name| self.files.open(name).is_ok()) {
-                Some(name) => format!("/files/{name}"),
-                None => format!("/script/{}/disk", machine.mac),
-            })
+            match scripts.iter().find(|name| self.files.open(name).is_ok()) {
+                Some(name) => Intent::Run(format!("/files/{name}")),
+                None if self.files.has_own_loader() => {
+                    Intent::Run(format!("/script/{}/disk", machine.mac))
+                }
+                None => Intent::Disk,
+            }
         } else if arming.is_some() {
             Intent::Disk
         } else {

@@ -5,7 +5,7 @@ use std::io::{self, BufReader, IoSlice, Read, Seek, SeekFrom};
 use std::net::UdpSocket;
 use std::os::fd::AsRawFd;
 
-use nix::sys::socket::{ControlMessage, MsgFlags, sendmsg};
+use nix::sys::socket::{ControlMessage, MsgFlags, getsockopt, sendmsg, sockopt};
 
 use super::packet::DATA;
 use crate::files::Opened;
@@ -21,17 +21,24 @@ pub(super) struct Blocks {
     block: u16,
     /// The packets of one window, end to end.
     packets: Vec<u8>,
+    /// The first block of that window.
+    first: u64,
     can_bundle: bool,
 }
 
 impl Blocks {
-    pub(super) fn new(Opened { file, size }: Opened, block: u16) -> Self {
+    pub(super) fn new(Opened { file, size }: Opened, block: u16, socket: &UdpSocket) -> Self {
         let reader = BufReader::with_capacity(64 << 10, file);
-        Self { reader, position: 0, size, block, packets: Vec::new(), can_bundle: true }
+        // Before 4.18, Linux would not refuse a bundle, but send it as one huge packet.
+        let can_bundle = getsockopt(socket, sockopt::UdpGsoSegment).is_ok();
+        Self { reader, position: 0, size, block, packets: Vec::new(), first: 0, can_bundle }
     }
 
     /// A window crosses the kernel in bundles, which are cut into packets on the way out.
     pub(super) fn send(&mut self, socket: &UdpSocket, first: u64, last: u64) -> io::Result<()> {
+        // A window that must be sent again may have met a NIC that loses bundles in silence.
+        self.can_bundle &= first != self.first;
+        self.first = first;
         self.packets.clear();
         (first..=last).try_for_each(|number| self.append(number))?;
         let length = HEADER + self.block;

@@ -4,6 +4,8 @@ use std::io::{self, ErrorKind};
 use std::net::UdpSocket;
 use std::time::{Duration, Instant};
 
+use nix::libc::EMSGSIZE;
+
 use super::blocks::{Blocks, on_the_wire};
 use super::packet::{self, ErrorCode, Response, Terms};
 use crate::download::Download;
@@ -31,7 +33,7 @@ pub(super) fn run(
     }
     let size = opened.size;
     download.started(state, size);
-    let mut blocks = Blocks::new(opened, terms.block);
+    let mut blocks = Blocks::new(opened, terms.block, socket);
     // A file that ends on a block's edge is followed by an empty block.
     let count = size / u64::from(terms.block) + 1;
     let mut acknowledged = 0;
@@ -88,7 +90,7 @@ impl Link<'_> {
                 self.socket.set_read_timeout(Some(wait))?;
                 self.wait = wait;
             }
-            send()?;
+            send().or_else(|error| if is_too_big(&error) { Ok(()) } else { Err(error) })?;
             let sent_at = Instant::now();
             while sent_at.elapsed() < wait {
                 let length = match self.socket.recv(&mut buffer) {
@@ -97,6 +99,7 @@ impl Link<'_> {
                     Ok(length) => length,
                     Err(error) if error.kind() == ErrorKind::WouldBlock => break,
                     Err(error) if error.kind() == ErrorKind::Interrupted => continue,
+                    Err(error) if is_too_big(&error) => continue,
                     Err(error) => return Err(error.into()),
                 };
                 match Response::parse(&buffer[..length]) {
@@ -114,4 +117,10 @@ impl Link<'_> {
         }
         Err(io::Error::from(ErrorKind::TimedOut).into())
     }
+}
+
+/// A router dropped a packet as too big for its next link. That is a loss like any other, since
+/// Linux now knows the path's MTU and will send the next try in fragments.
+fn is_too_big(error: &io::Error) -> bool {
+    error.raw_os_error() == Some(EMSGSIZE)
 }

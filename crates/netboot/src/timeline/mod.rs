@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 pub use self::stage::Stage;
 pub use self::stall::Stall;
+use crate::files::loader_named;
 use crate::{Client, What};
 
 /// One new start may be a person's doing. This many, with no progress, is a loop.
@@ -123,6 +124,9 @@ impl Timeline {
                 self.end_download(name);
                 self.moved = now;
             }
+            // A repeated request, or a lost last acknowledgement, leaves a transfer to time out.
+            What::Aborted { name, .. }
+                if loader_named(name).is_some() && self.last() >= Some(Stage::TookIpxe) => {}
             What::Aborted { name, .. } => {
                 self.end_download(name);
                 self.note_trouble(what);
@@ -171,9 +175,15 @@ impl Timeline {
                 }
                 return;
             }
+            // A person's own script often begins with `dhcp`.
+            Client::Ipxe if matches!(self.course, Course::Folder) => {
+                self.last() > Some(Stage::TookScript)
+            }
             Client::Ipxe => self.last() >= Some(Stage::TookScript),
             _ => self.last() >= Some(Stage::TookAddress),
         };
+        // They are dead, and their end may be told of an address that is no longer the machine's.
+        self.downloads.clear();
         if starts_over && self.awaited().is_none() {
             *self = Self::new(std::mem::take(&mut self.course), now);
             self.asking = true;

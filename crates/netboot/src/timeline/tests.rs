@@ -152,3 +152,24 @@ fn a_folders_script_may_lead_anywhere_so_only_trouble_stalls_it() {
     boot.hear(&[What::Refused { why: "initrd is not among the served files".into() }]);
     assert!(boot.stall_after(1).unwrap().causes[0].contains("initrd is not among"));
 }
+
+#[test]
+fn a_folders_script_that_asks_for_an_address_has_not_started_over() {
+    let mut boot = Boot::new(Course::Folder);
+    boot.hear(&to_script());
+    assert_eq!(boot.hear(&[lease(Client::Ipxe), download("any")].concat()), "kernel");
+    assert_eq!(boot.stall_after(9999), None);
+    assert_eq!(boot.hear(&lease(Client::Ipxe)), "asked ipxe");
+}
+
+#[test]
+fn a_transfer_left_over_neither_explains_a_stall_nor_hides_one() {
+    let mut boot = Boot::new(order());
+    boot.hear(&to_ipxe());
+    boot.hear(&[What::Aborted { name: "snponly.efi".into(), sent: 0, why: "silence".into() }]);
+    assert!(boot.stall_after(61).unwrap().causes[0].contains("Secure Boot"));
+
+    let mut boot = Boot::new(order());
+    boot.hear(&[&whole_boot()[..7], &lease(FIRMWARE)].concat());
+    assert_eq!(boot.stall_after(31).unwrap().restarts, 1);
+}

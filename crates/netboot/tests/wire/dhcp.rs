@@ -212,9 +212,10 @@ fn a_served_folder_provides_the_loader_and_the_scripts() {
         let files = folder(&[]);
         let add = |name| fs::write(files.path().join(name), name).unwrap();
         let config = Config { files: Some(files.path().into()), ..boot_network() };
-        let _server = Server::start(config).unwrap();
-        let nic = Nic::new(&Host::new("boot", 1), 1);
+        let server = Server::start(config).unwrap();
+        let (mut events, nic) = (server.events(), Nic::new(&Host::new("boot", 1), 1));
         assert_eq!(nic.boot_file("firmware"), None);
+        told_until(&mut events, "node-1 has nothing to boot and was sent to its disk");
         add("undionly.kpxe");
         assert_eq!(nic.boot_file("firmware").unwrap(), "undionly.kpxe");
         let script = || curl(&nic.boot_file("iPXE").unwrap()).stdout;

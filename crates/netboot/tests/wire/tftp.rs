@@ -4,11 +4,14 @@ use std::net::{SocketAddr, UdpSocket};
 use std::os::unix::fs::symlink;
 use std::time::Duration;
 
+use nix::sys::socket::{setsockopt, sockopt};
 use seedbed_netboot::{Config, Loader, Server};
 use seedbed_testkit::{isolated, need, program};
 use tempfile::TempDir;
 
-use crate::network::{Host, SERVER, boot_network, curl, folder, ip, pattern, told_until};
+use crate::network::{
+    Host, SERVER, boot_network, curl, folder, ip, pattern, router_to_far_network, told_until,
+};
 
 fn serve(files: &[(&str, &[u8])]) -> (Server, TempDir) {
     let files = folder(files);
@@ -156,6 +159,36 @@ fn a_window_arrives_whole_whether_or_not_the_link_takes_bundles() {
             ip(&format!("link set boot mtu {mtu}"));
             let mut client = host.enter(|| Client::ask(b"file", "blksize 1468 windowsize 40 "));
             assert!(client.read(1468, 40, || false).unwrap() == pattern(1468 * 100), "{mtu}");
+        }
+    });
+}
+
+#[test]
+fn a_bundle_that_is_lost_is_sent_again_as_packets() {
+    isolated(|| {
+        let _serving = serve(&[("file", &pattern(10_000))]);
+        let mut client = Client::ask(b"file", "windowsize 4 ");
+        // Bundles now reach it uncut.
+        setsockopt(&client.socket, sockopt::UdpGroSegment, &true).unwrap();
+        client.receive();
+        client.acknowledge(0);
+        while client.receive().len() != 4 + 512 {}
+    });
+}
+
+#[test]
+fn a_file_crosses_a_router_with_a_lower_mtu() {
+    isolated(|| {
+        let _serving = serve(&[("file", &pattern(40_000))]);
+        let (router, host) = (router_to_far_network(), Host::new("far", 1));
+        host.ip("address add 10.0.1.11/24 dev eth0");
+        host.ip("route add default via 10.0.1.1");
+        // Each is lower than the last, which the server's kernel remembers.
+        for (mtu, window) in [(1400, 1), (1300, 4), (1200, 16)] {
+            router.ip(&format!("link set eth1 mtu {mtu}"));
+            let options = format!("blksize 1468 windowsize {window} ");
+            let read = host.enter(|| Client::ask(b"file", &options)).read(1468, window, || false);
+            assert!(read == Ok(pattern(40_000)), "{mtu}");
         }
     });
 }
