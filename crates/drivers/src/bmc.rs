@@ -7,14 +7,15 @@ mod redfish;
 mod web;
 
 use std::fmt;
+use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
 use secrecy::SecretString;
 use url::Url;
 
 use self::amt::Amt;
 use self::ipmi::Ipmi;
-use self::redfish::Redfish;
+use self::redfish::{Redfish, is_in_self_test};
 
 /// A BMC. Making one sends nothing.
 pub struct Bmc(Protocol);
@@ -94,7 +95,7 @@ impl Bmc {
     /// The SHA-256 hash of the BMC's certificate, once there has been a connection over TLS.
     pub fn certificate(&self) -> Option<&str> {
         match &self.0 {
-            Protocol::Redfish(redfish) => redfish.web.certificate(),
+            Protocol::Redfish(redfish) => redfish.certificate(),
             Protocol::Amt(amt) => amt.web.certificate(),
             Protocol::Ipmi(_) => None,
         }
@@ -115,6 +116,33 @@ impl Bmc {
             Protocol::Ipmi(ipmi) => ipmi.switch(switch).await,
             Protocol::Amt(amt) => amt.switch(switch).await,
         }
+    }
+
+    /// Starts or restarts a machine that is in `state`, from `device` this once.
+    pub async fn boot(&self, device: Device, state: State) -> Result<()> {
+        let (chosen, switch) = match self.choose(device).await {
+            // With a blank disk, the self-test never ends.
+            Err(error) if is_in_self_test(&error) => {
+                (self.switch_off_and_choose(device).await, Switch::On)
+            }
+            chosen => (chosen, if state == State::On { Switch::Reset } else { Switch::On }),
+        };
+        chosen.context("cannot choose what the machine boots")?;
+        self.switch(switch).await.context("cannot start the machine")
+    }
+
+    async fn switch_off_and_choose(&self, device: Device) -> Result<()> {
+        self.switch(Switch::Off).await?;
+        for _ in 0..60 {
+            if self.state().await? == State::Off {
+                match self.choose(device).await {
+                    Err(error) if is_in_self_test(&error) => {}
+                    chosen => return chosen,
+                }
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+        bail!("it is still in its self-test, a minute after it was switched off")
     }
 
     /// Chooses for one boot, which [`switch`](Self::switch) should start at once: IPMI forgets

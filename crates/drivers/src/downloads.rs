@@ -48,6 +48,15 @@ pub struct Progress {
     pub total: Option<u64>,
 }
 
+/// A server gave a whole file, and it is not the one that was expected.
+#[derive(Debug, thiserror::Error)]
+#[error("{url} has {found}, where {expected} was expected")]
+pub struct WrongFile {
+    url: String,
+    found: Checksum,
+    expected: Checksum,
+}
+
 impl Downloads {
     pub fn new(settings: &Settings) -> Self {
         Self::at(settings.cache.join("downloads"), settings)
@@ -63,14 +72,23 @@ impl Downloads {
         self.folder.join(format!("{}-{name}", hex::encode(&Sha256::digest(url)[..8])))
     }
 
-    /// The cached file, if it is there and has the expected hash.
+    /// The cached file, if it is there and has the expected hash, or else the one it arrived with.
     pub async fn cached(&self, url: &str, expected: Option<&Checksum>) -> Result<Option<Download>> {
         let path = self.path(url);
         if !path.exists() {
             return Ok(None);
         }
         let (sha256, found) = hash(&path, expected).await?;
-        Ok((found.as_ref() == expected).then_some(Download { path, sha256 }))
+        let is_sound = match expected {
+            Some(_) => found.as_ref() == expected,
+            None => std::fs::read(receipt(&path)).ok().is_none_or(|hash| hash == sha256.as_bytes()),
+        };
+        Ok(is_sound.then_some(Download { path, sha256 }))
+    }
+
+    /// Has the next [`fetch`](Self::fetch) ask the server again, if it may.
+    pub fn refresh(&self, url: &str) -> Result<()> {
+        if self.offline { Ok(()) } else { Ok(partial::remove(&self.path(url))?) }
     }
 
     /// The cached file, downloaded first if it is missing or corrupt.
@@ -97,11 +115,15 @@ impl Downloads {
             transfer.await.with_context(|| format!("cannot download {url}"))?;
             let (sha256, found) = hash(&partial.path, expected).await?;
             let Some((found, expected)) = found.zip(expected).filter(|(a, b)| a != *b) else {
+                std::fs::write(receipt(&path), &sha256)?;
                 partial.finish(&path)?;
                 return Ok(Download { path, sha256 });
             };
             partial.discard()?;
-            ensure!(!began_afresh, "{url} has {found}, where {expected} was expected");
+            ensure!(
+                !began_afresh,
+                WrongFile { url: url.into(), found, expected: expected.clone() }
+            );
         }
     }
 
@@ -158,6 +180,11 @@ impl std::fmt::Display for Checksum {
             Self::Sha512(hash) => write!(formatter, "SHA-512 {hash}"),
         }
     }
+}
+
+/// Holds the hash that a file arrived with, so that no lock ever records that of a damaged copy.
+fn receipt(file: &Path) -> PathBuf {
+    file.with_added_extension("arrived")
 }
 
 /// The bytes that can still be written in `folder`, or where it would be made.

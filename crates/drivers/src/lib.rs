@@ -26,7 +26,7 @@ pub mod vyos;
 mod wake;
 pub mod web;
 
-pub use downloads::{Checksum, Download, Downloads, Progress, free_space};
+pub use downloads::{Checksum, Download, Downloads, Progress, WrongFile, free_space};
 pub use programs::{Program, Programs};
 pub use settings::Settings;
 pub use wake::wake;

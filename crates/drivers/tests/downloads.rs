@@ -1,9 +1,9 @@
 //! The download cache, against a mirror on loopback.
 
+mod canned;
+
 use std::fs;
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
-use std::sync::mpsc::{Receiver, channel};
+use std::sync::mpsc::Receiver;
 
 use seedbed_drivers::{Checksum, Downloads, Settings};
 use sha2::{Digest, Sha256, Sha512};
@@ -13,19 +13,7 @@ const BODY: &str = "0123456789";
 
 /// Gives each answer to one request in turn, and passes on what was asked.
 fn mirror(answers: &'static [&'static str]) -> (tempfile::TempDir, Settings, Receiver<String>) {
-    let listener = TcpListener::bind("127.0.0.1:0").expect("a free port");
-    let address = listener.local_addr().expect("it is bound");
-    let (asked, requests) = channel();
-    std::thread::spawn(move || {
-        for (answer, mut stream) in answers.iter().zip(listener.incoming().flatten()) {
-            let head = BufReader::new(&stream)
-                .lines()
-                .map_while(Result::ok)
-                .take_while(|line| !line.is_empty());
-            let _ = asked.send(head.collect::<Vec<_>>().join("\n"));
-            let _ = stream.write_all(answer.as_bytes());
-        }
-    });
+    let (address, requests) = canned::serve(answers.iter().copied().map(str::to_owned).collect());
     let cache = tempfile::tempdir().expect("a temporary folder");
     let settings = Settings {
         cache: cache.path().to_owned(),
@@ -61,6 +49,16 @@ async fn a_file_is_downloaded_once_and_again_when_corrupt() {
     assert!(downloads.cached(URL, Some(&sha256())).await.unwrap().is_none());
     downloads.fetch(URL, Some(&sha256()), &|_| {}).await.unwrap();
     assert_eq!(fs::read_to_string(first.path).unwrap(), BODY);
+}
+
+#[tokio::test]
+async fn a_corrupt_file_is_refused_even_where_no_hash_is_expected() {
+    let (_cache, settings, _requests) = mirror(&[WHOLE, WHOLE]);
+    let downloads = Downloads::new(&settings);
+    let first = downloads.fetch(URL, None, &|_| {}).await.unwrap();
+    assert!(downloads.cached(URL, None).await.unwrap().is_some());
+    fs::write(&first.path, "012345678X").unwrap();
+    assert_eq!(downloads.fetch(URL, None, &|_| {}).await.unwrap().sha256, first.sha256);
 }
 
 #[tokio::test]

@@ -220,8 +220,12 @@ impl Lock {
             version: u32,
         }
         let damaged = |error: serde_saphyr::Error| LockError::Damaged(error.to_string());
+        // With this, a map or list whose last entry was deleted by hand reads as empty.
+        let options = serde_saphyr::options! { null_as_string: true };
         match serde_saphyr::from_str::<Versioned>(text).map_err(damaged)?.version {
-            ..=FORMAT_VERSION => serde_saphyr::from_str(text).map_err(damaged),
+            ..=FORMAT_VERSION => {
+                serde_saphyr::from_str_with_options(text, options).map_err(damaged)
+            }
             newer => Err(LockError::Newer(newer)),
         }
     }

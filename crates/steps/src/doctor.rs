@@ -13,6 +13,7 @@ use seedbed_engine::Failure;
 use seedbed_model::{Item, Machine};
 use serde::Serialize;
 pub(crate) use step::Preflight;
+use tokio::time::{Instant, timeout_at};
 
 use crate::Site;
 
@@ -75,10 +76,10 @@ impl<'a> Examination<'a> {
         Self { id: id.into(), needs, cure: cure.into(), run: run.boxed_local() }
     }
 
-    async fn finding(self) -> Finding {
+    async fn finding(self, began: Instant) -> Finding {
         let late = |_| Err(anyhow::anyhow!("no answer within {} s", DEADLINE.as_secs()).into());
         let (verdict, detail, cure) =
-            match tokio::time::timeout(DEADLINE, self.run).await.unwrap_or_else(late) {
+            match timeout_at(began + DEADLINE, self.run).await.unwrap_or_else(late) {
                 Ok(Found::Well(detail)) => (Verdict::Ok, detail, None),
                 Ok(Found::Doubtful { detail, cure }) => (Verdict::Warning, detail, Some(cure)),
                 Err(failure) => {
@@ -96,12 +97,13 @@ impl<'a> Examination<'a> {
 
 /// Examines all that can be examined now. A host with no business in the lab sends no packet.
 pub async fn doctor(site: &Site) -> Vec<Finding> {
-    let may_send = site.may_send().await.is_ok();
+    let began = Instant::now();
+    let may_send = matches!(timeout_at(began + DEADLINE, site.may_send()).await, Ok(Ok(())));
     let machines: Vec<_> = site.lab.machines.iter().map(AsRef::as_ref).collect();
     let findings = examinations(site, &machines).into_iter().map(async |one| match one.needs {
         Needs::Link | Needs::Router if !may_send => one.put_off("this host holds the boot address"),
         Needs::Router if site.awaits_router() => one.put_off("the router is up"),
-        _ => one.finding().await,
+        _ => one.finding(began).await,
     });
     join_all(findings).await
 }

@@ -11,7 +11,7 @@ use async_trait::async_trait;
 pub(crate) use catalogue::*;
 pub(crate) use loaders::{fetch_loaders, loaders};
 pub(crate) use programs::FetchPrograms;
-use seedbed_drivers::{Checksum, Progress as Transfer};
+use seedbed_drivers::{Checksum, Progress as Transfer, WrongFile};
 use seedbed_engine::{Failure, Progress, Seen, Step};
 use seedbed_plan::Download;
 use seedbed_render::talos::Schematic;
@@ -33,6 +33,14 @@ impl Fetch<'_> {
         let wanted = self.what == Download::Ipxe && !self.site.files(self.what).is_empty();
         if wanted { loaders::unpack(self.site) } else { Ok(()) }
     }
+
+    fn with_cure(&self, file: &File, cause: anyhow::Error) -> Failure {
+        let next = cause.is::<WrongFile>().then(|| match self.site.recorded_hash(file) {
+            Some(_) => "if upstream really did replace the file, delete its line from lab.lock",
+            None => "a mirror or proxy gives another file than its makers did; fetch it directly",
+        });
+        Failure { cause, next: next.map(str::to_owned) }
+    }
 }
 
 #[async_trait(?Send)]
@@ -53,7 +61,8 @@ impl Step for Fetch<'_> {
     async fn act(&self, progress: &Progress<'_>) -> Result<(), Failure> {
         for file in self.site.files(self.what) {
             let on_transfer = |transfer| progress.saw(share(transfer));
-            let fetch = async { Ok(self.site.download(&file, &on_transfer).await?) };
+            let download = self.site.download(&file, &on_transfer);
+            let fetch = async { download.await.map_err(|cause| self.with_cure(&file, cause)) };
             let sha256 = progress.wait(file.name(), DEADLINE, fetch).await?;
             self.site.record(|lock| _ = lock.downloads.insert(file.url, sha256))?;
         }
@@ -61,9 +70,7 @@ impl Step for Fetch<'_> {
     }
 
     fn advice(&self) -> String {
-        "check the version in lab.yaml, and run `seedbed fetch` where there is a way out; if \
-         upstream really did replace a file, delete its line from lab.lock"
-            .to_owned()
+        "check the version in lab.yaml, and run `seedbed fetch` where there is a way out".to_owned()
     }
 }
 
@@ -94,6 +101,10 @@ impl Site {
                 self.settings.mirror.is_none().then(|| Checksum::Sha256((*hash).to_owned()))
             }
             (None, Origin::Listed(list)) => {
+                // An old list, or a proxy's login page in its place, would refuse the file for ever.
+                if !downloads.path(&file.url).exists() {
+                    downloads.refresh(list)?;
+                }
                 let list = downloads.fetch(list, None, &|_| {}).await?;
                 let listed = listed_hash(&std::fs::read_to_string(list.path)?, file.name());
                 Some(

@@ -27,6 +27,8 @@ pub struct Site {
     pub(crate) waived: BTreeSet<String>,
     /// Whether to download boot files that no machine is about to need.
     pub(crate) fetches_all: bool,
+    /// Machines whose BMC has refused the login in this run.
+    pub(crate) refused_logins: RefCell<BTreeSet<String>>,
     pub(crate) boot_server: BootServer,
     pub(crate) talosconfig: tokio::sync::OnceCell<PathBuf>,
     lock: RefCell<Lock>,
@@ -45,6 +47,7 @@ impl Site {
             replaced: BTreeSet::new(),
             waived: BTreeSet::new(),
             fetches_all: false,
+            refused_logins: RefCell::default(),
             boot_server: BootServer::default(),
             talosconfig: tokio::sync::OnceCell::new(),
             lock: RefCell::new(lock),

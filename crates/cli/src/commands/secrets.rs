@@ -4,6 +4,7 @@ use std::io::{IsTerminal, Read};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
+use seedbed_model::Lab;
 use seedbed_steps::Site;
 use seedbed_steps::secrets::{Secret, needed};
 use serde_json::json;
@@ -37,22 +38,38 @@ pub(crate) fn run(global: &Global, arguments: &Arguments) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+/// What the lab needs, and the logins with which `power` can switch its spare machines.
+fn known(lab: &Lab) -> Vec<Secret> {
+    let needed = needed(lab);
+    let with_bmc = lab.machines.iter().filter(|machine| machine.power.has_login());
+    let logins = with_bmc.map(|machine| Secret::BmcLogin(machine.name.value.clone()));
+    let spare = logins.filter(|login| !needed.contains(login)).collect();
+    [needed, spare].concat()
+}
+
 fn list(site: &Site, format: Format) -> Result<()> {
-    let missing = block_on(site.missing_secrets())?;
-    let secrets = needed(&site.lab).into_iter().map(|secret| (!missing.contains(&secret), secret));
+    let (stored, needed) = (block_on(site.secrets.names())?, needed(&site.lab));
+    let secrets = (known(&site.lab).into_iter())
+        .map(|secret| (stored.contains(&secret.name()), needed.contains(&secret), secret));
     if format == Format::Json {
-        let entries = secrets.map(|(present, secret)| {
-            let source = if secret.is_users() { "user" } else { "seedbed" };
-            json!({ "name": secret.name(), "purpose": secret.purpose(), "source": source, "present": present })
+        let entries = secrets.map(|(present, needed, secret)| {
+            json!({
+                "name": secret.name(),
+                "purpose": secret.purpose(),
+                "source": if secret.is_users() { "user" } else { "seedbed" },
+                "present": present,
+                "needed": needed,
+            })
         });
         output::json(&json!({ "secrets": entries.collect::<Vec<_>>() }));
         return Ok(());
     }
-    let rows = secrets.map(|(present, secret)| {
-        let state = match (present, secret.is_users()) {
-            (true, _) => "stored".to_owned(),
-            (false, true) => format!("{ATTENTION}missing{ATTENTION:#}"),
-            (false, false) => "made by `up`".to_owned(),
+    let rows = secrets.map(|(present, needed, secret)| {
+        let state = match (present, needed, secret.is_users()) {
+            (true, ..) => "stored".to_owned(),
+            (false, false, _) => "optional".to_owned(),
+            (false, true, true) => format!("{ATTENTION}missing{ATTENTION:#}"),
+            (false, true, false) => "made by `up`".to_owned(),
         };
         [secret.name(), state, secret.purpose()]
     });
@@ -61,12 +78,7 @@ fn list(site: &Site, format: Format) -> Result<()> {
 }
 
 async fn set(site: &Site, name: &str) -> Result<()> {
-    let secrets = needed(&site.lab);
-    // `power` can also switch a machine that the lab does not use.
-    let with_bmc = site.lab.machines.iter().filter(|machine| machine.power.has_login());
-    let logins = with_bmc.map(|machine| Secret::BmcLogin(machine.name.value.clone()));
-    let spare: Vec<_> = logins.filter(|login| !secrets.contains(login)).collect();
-    let secrets = [secrets, spare].concat();
+    let secrets = known(&site.lab);
     let names: Vec<_> = secrets.iter().map(Secret::name).collect();
     let secret = secrets.iter().find(|secret| secret.name() == name);
     let secret = secret.ok_or_else(|| WrongUsage::unknown("secret of this lab", name, &names))?;

@@ -172,8 +172,10 @@ fn each_ailment_is_named_until_it_is_cured() {
         drop(daemons);
         lab.write("own.qcow2", "QFI");
         router.run("ip", "link set far mtu 1500");
+        // Two of the pool's three members are down.
+        let pool = format!("--address=/pool.ntp.org/192.168.177.2 {time} {time}0");
         let _daemons = [
-            router.dnsmasq(&format!("{LEASES} {time} --address=/ghcr.io/198.51.100.1")),
+            router.dnsmasq(&format!("{LEASES} {pool} --address=/ghcr.io/198.51.100.1")),
             router.chrony(folder, &["local stratum 10"]),
         ];
         assert_ailments(&lab, &[]);

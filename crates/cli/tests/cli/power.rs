@@ -4,6 +4,7 @@ mod ipmi_sim;
 mod rehearsed;
 mod sushy;
 
+use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, UdpSocket};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -121,6 +122,28 @@ fn a_bmc_that_never_answers_is_given_up_with_a_cure() {
                 scope.spawn(move || assert_fails(lab, &order, "the BMC does not answer", cure));
             }
         });
+    });
+}
+
+#[test]
+fn a_run_tries_a_wrong_login_once() {
+    need!(secret_store());
+    isolated(|| {
+        let lab = lab_of(&[("one", "redfish http://10.80.1.100")]);
+        hold_addresses(&lab);
+        lab.set_secret("bmcLogin.one", "admin:wrong").ok();
+        let bmc = TcpListener::bind("10.80.1.100:80").unwrap();
+        let (tried, logins) = std::sync::mpsc::channel();
+        std::thread::spawn(move || {
+            for mut stream in bmc.incoming().flatten().take(10) {
+                BufReader::new(&stream).lines().map_while(Result::ok).find(String::is_empty);
+                tried.send(()).unwrap();
+                stream.write_all(b"HTTP/1.1 401 Unauthorized\r\n\r\n").unwrap();
+            }
+        });
+        let ran = lab.seedbed("up --yes --until install/one --waive dhcp --format json");
+        assert!(ran.failure_of("doctor").contains("bmc/one: the BMC refused the login"));
+        assert_eq!(logins.try_iter().count(), 1);
     });
 }
 

@@ -38,6 +38,25 @@ fn a_stored_secret_opens_with_plain_sops_exactly_as_typed() {
 }
 
 #[test]
+fn a_spare_machines_login_is_listed_and_not_demanded() {
+    need!(fetched("age-keygen").and(fetched("sops")));
+    let lab = Lab::example("minimal");
+    let spare = "\nmachines:\n  spare:\n    cpu: 4\n    memory: 8Gi\n    \
+        disks: { system: { path: /dev/sda, size: 1TB } }\n    \
+        nics: { eno1: { mac: '02:00:00:00:03:01' } }\n    power: { ipmi: 192.168.177.121 }\n";
+    lab.edit("lab.yaml", "\nmachines:\n", spare);
+    let listed = || {
+        let list = lab.seedbed("secrets list --format json").ok().json();
+        let entry = list["secrets"].as_array().unwrap().last().unwrap();
+        json!([entry["name"], entry["needed"], entry["present"]])
+    };
+    assert_eq!(listed(), json!(["bmcLogin.spare", false, false]));
+    lab.seedbed("secrets list").ok().says("optional");
+    lab.set_secret("bmcLogin.spare", "admin:password").ok();
+    assert_eq!(listed(), json!(["bmcLogin.spare", false, true]));
+}
+
+#[test]
 fn a_bad_value_is_refused_without_being_shown() {
     let lab = Lab::example("minimal");
     for (value, cause) in

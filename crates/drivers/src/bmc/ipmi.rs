@@ -51,7 +51,10 @@ impl Ipmi {
             Switch::Cycle => 2,
             Switch::Reset => 3,
         };
-        self.send(&[CONTROL, control]).await.map(drop)
+        match switch {
+            Switch::Off | Switch::On => self.send_repeatable(&[CONTROL, control]).await.map(drop),
+            Switch::Cycle | Switch::Reset => self.send(&[CONTROL, control]).await.map(drop),
+        }
     }
 
     pub(super) async fn choose(&self, device: Device) -> Result<()> {

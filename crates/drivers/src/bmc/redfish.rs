@@ -1,75 +1,106 @@
 //! The few Redfish calls (DMTF DSP0266) that switch a machine and choose what it boots.
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use reqwest::header::{self, HeaderValue};
-use reqwest::{Method, RequestBuilder, Response, StatusCode};
-use secrecy::ExposeSecret;
+mod service;
+
+use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 use url::Url;
 
-use super::web::{Web, text};
-use super::{Device, Login, State, Switch, Trouble};
+use self::service::{Service, says};
+use super::web::Web;
+use super::{Device, Login, State, Switch};
+
+const SYSTEMS: &str = "/redfish/v1/Systems";
+/// The paths that name the BMC as a whole. Any other must be that of a system.
+const ROOTS: [&str; 4] = ["", "/redfish", "/redfish/v1", SYSTEMS];
+const TARGET: &str = "BootSourceOverrideTarget";
+const MODE: &str = "BootSourceOverrideMode";
 
 pub(super) struct Redfish {
-    pub(super) web: Web,
-    address: Url,
-    login: Login,
+    service: Service,
     system_path: OnceCell<String>,
 }
 
+/// Whether a choice was refused because the firmware is still starting, as by iLO.
+pub(super) fn is_in_self_test(error: &anyhow::Error) -> bool {
+    says(error, "UnableToModifyDuringSystemPOST")
+}
+
 impl Redfish {
-    pub(super) fn new(address: Url, login: Login, certificate: Option<String>) -> Result<Self> {
-        Ok(Self { web: Web::new(certificate)?, address, login, system_path: OnceCell::new() })
+    pub(super) fn new(mut address: Url, login: Login, certificate: Option<String>) -> Result<Self> {
+        // A user in the address would be sent as a second login, with no password.
+        let _ = address.set_username("");
+        let service = Service { web: Web::new(certificate)?, address, login };
+        Ok(Self { service, system_path: OnceCell::new() })
+    }
+
+    pub(super) fn certificate(&self) -> Option<&str> {
+        self.service.web.certificate()
     }
 
     pub(super) async fn state(&self) -> Result<State> {
-        let (system, _) = self.get(self.system_path().await?).await?;
-        // A change that is under way counts once it is over.
+        let path = self.system_path().await?;
+        let system = self.service.get(path).await?;
         match system["PowerState"].as_str() {
-            Some("On" | "PoweringOff" | "Paused") => Ok(State::On),
-            Some("Off" | "PoweringOn") => Ok(State::Off),
-            _ => bail!("the BMC gives the power state as {}", system["PowerState"]),
+            // Whichever way it is changing, it has power that `off` must cut.
+            Some("On" | "PoweringOn" | "PoweringOff" | "Paused") => Ok(State::On),
+            Some("Off") => Ok(State::Off),
+            _ => bail!("the BMC gives the power state of {path} as {}", system["PowerState"]),
         }
     }
 
     pub(super) async fn switch(&self, switch: Switch) -> Result<()> {
-        let (system, _) = self.get(self.system_path().await?).await?;
+        let system = self.service.get(self.system_path().await?).await?;
         let action = &system["Actions"]["#ComputerSystem.Reset"];
         let target = action["target"].as_str().context("the BMC offers no reset action")?;
-        let reset = json!({ "ResetType": reset_type(switch, action)? });
-        self.send(self.request(Method::POST, target)?.json(&reset)).await.map(drop)
+        self.service.post(target, &json!({ "ResetType": reset_type(switch, action)? })).await
     }
 
     pub(super) async fn choose(&self, device: Device) -> Result<()> {
-        let path = self.system_path().await?;
-        let (system, etag) = self.get(path).await?;
+        let (path, present) = self.boot_settings().await?;
         let target = match device {
             Device::Network => "Pxe",
             Device::Disk => "Hdd",
         };
-        let mut boot =
-            json!({ "BootSourceOverrideEnabled": "Once", "BootSourceOverrideTarget": target });
-        // Harvester installs only under UEFI. A BMC without the property refuses to be sent it.
-        if system["Boot"]["BootSourceOverrideMode"] == "Legacy" {
-            boot["BootSourceOverrideMode"] = "UEFI".into();
+        let mut change = json!({ "Boot": { "BootSourceOverrideEnabled": "Once", TARGET: target } });
+        // Harvester installs only under UEFI. iLO refuses to be sent a mode, Supermicro falls back
+        // to Legacy without one, and others demand one.
+        let is_legacy = |resource: &Value| resource["Boot"][MODE] == "Legacy";
+        if !is_legacy(&present) {
+            match self.service.patch(&path, &change).await {
+                Ok(()) if !is_legacy(&self.service.get(&path).await?) => return Ok(()),
+                Err(error) if !says(&error, "PropertyMissing") => return Err(error),
+                _ => {}
+            }
         }
-        let mut change = self.request(Method::PATCH, path)?.json(&json!({ "Boot": boot }));
-        if let Some(etag) = etag {
-            change = change.header(header::IF_MATCH, etag);
+        change["Boot"][MODE] = "UEFI".into();
+        self.service.patch(&path, &change).await
+    }
+
+    /// The resource that takes the choice: the system, or its pending settings if they list it.
+    async fn boot_settings(&self) -> Result<(String, Value)> {
+        let path = self.system_path().await?;
+        let system = self.service.get(path).await?;
+        if let Some(path) = system["@Redfish.Settings"]["SettingsObject"]["@odata.id"].as_str() {
+            let pending = self.service.get(path).await?;
+            if pending["Boot"].get(TARGET).is_some() {
+                return Ok((path.to_owned(), pending));
+            }
         }
-        self.send(change).await.map(drop)
+        Ok((path.to_owned(), system))
     }
 
     async fn system_path(&self) -> Result<&str> {
-        if self.address.path().trim_end_matches('/').contains("/Systems/") {
-            return Ok(self.address.path());
+        let given = self.service.address.path();
+        if !ROOTS.contains(&given.trim_end_matches('/')) {
+            return Ok(given);
         }
         Ok(self.system_path.get_or_try_init(|| self.only_system()).await?)
     }
 
     async fn only_system(&self) -> Result<String> {
-        let (systems, _) = self.get("/redfish/v1/Systems").await?;
+        let systems = self.service.get(SYSTEMS).await?;
         let members = systems["Members"].as_array().into_iter().flatten();
         let paths: Vec<_> = members.filter_map(|member| member["@odata.id"].as_str()).collect();
         match paths[..] {
@@ -80,38 +111,6 @@ impl Redfish {
                 paths.join(", ")
             ),
         }
-    }
-
-    /// A resource and its entity tag.
-    async fn get(&self, path: &str) -> Result<(Value, Option<HeaderValue>)> {
-        let response = self.send(self.request(Method::GET, path)?).await?;
-        let etag = response.headers().get(header::ETAG).cloned();
-        let resource = serde_json::from_str(&text(response).await?);
-        Ok((resource.context("the BMC's answer is not JSON")?, etag))
-    }
-
-    fn request(&self, method: Method, path: &str) -> Result<RequestBuilder> {
-        let url = self.address.join(path)?;
-        ensure!(url.origin() == self.address.origin(), "the BMC points to another host: {url}");
-        let Login { user, password } = &self.login;
-        Ok(self.web.client.request(method, url).basic_auth(user, Some(password.expose_secret())))
-    }
-
-    async fn send(&self, request: RequestBuilder) -> Result<Response> {
-        let response = self.web.send(request).await?;
-        let status = response.status();
-        if status.is_success() {
-            return Ok(response);
-        }
-        ensure!(status != StatusCode::UNAUTHORIZED, Trouble::Login);
-        let body: Value = serde_json::from_str(&text(response).await?).unwrap_or_default();
-        let detail = body["error"]["@Message.ExtendedInfo"][0]["Message"].as_str();
-        let reason = detail.or(body["error"]["message"].as_str()).unwrap_or("no reason given");
-        let refusal = anyhow!("the BMC answered {status}: {reason}");
-        Err(match status {
-            StatusCode::FORBIDDEN => refusal.context(Trouble::Forbidden),
-            _ => refusal,
-        })
     }
 }
 

@@ -21,10 +21,13 @@ pub(super) struct Web {
 
 impl Web {
     pub(super) fn new(certificate: Option<String>) -> Result<Self> {
-        let pin = Pin::new(certificate);
+        // `openssl x509 -fingerprint` writes capitals and colons.
+        let pin = Pin::new(certificate.map(|hash| hash.replace(':', "").to_lowercase()));
         let client = Client::builder()
             .tls_backend_preconfigured(pin.client_config()?)
             .no_proxy()
+            // Following one would turn an order into a GET, which succeeds and does nothing.
+            .redirect(reqwest::redirect::Policy::none())
             // The small servers in firmware do not all match header names without case.
             .http1_title_case_headers()
             .connect_timeout(Duration::from_secs(10))

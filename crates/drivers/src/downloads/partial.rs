@@ -123,7 +123,7 @@ fn starts_at(response: &Response, offset: u64) -> bool {
     range.is_some_and(|range| range.as_bytes().starts_with(format!("bytes {offset}-").as_bytes()))
 }
 
-fn remove(path: &Path) -> io::Result<()> {
+pub(super) fn remove(path: &Path) -> io::Result<()> {
     fs::remove_file(path)
         .or_else(|error| (error.kind() == ErrorKind::NotFound).then_some(()).ok_or(error))
 }

@@ -2,11 +2,16 @@
 
 use std::net::{Ipv4Addr, SocketAddrV4};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use hickory_proto::op::{Message, MessageType, OpCode, Query, ResponseCode};
 use hickory_proto::rr::{Name, RData, RecordType};
 
 pub async fn resolve(server: Ipv4Addr, name: &str) -> Result<Ipv4Addr> {
+    Ok(resolve_all(server, name).await?[0])
+}
+
+/// At least one address.
+pub async fn resolve_all(server: Ipv4Addr, name: &str) -> Result<Vec<Ipv4Addr>> {
     let id = rand::random();
     let mut query = Message::new(id, MessageType::Query, OpCode::Query);
     query.metadata.recursion_desired = true;
@@ -17,9 +22,11 @@ pub async fn resolve(server: Ipv4Addr, name: &str) -> Result<Ipv4Addr> {
 
     let code = reply.metadata.response_code;
     ensure!(code == ResponseCode::NoError, "{server} answers \"{code}\" for {name}");
-    let mut addresses = reply.answers.iter().filter_map(|record| match record.data {
+    let addresses = reply.answers.iter().filter_map(|record| match record.data {
         RData::A(address) => Some(address.0),
         _ => None,
     });
-    addresses.next().with_context(|| format!("{server} knows no address for {name}"))
+    let addresses: Vec<_> = addresses.collect();
+    ensure!(!addresses.is_empty(), "{server} knows no address for {name}");
+    Ok(addresses)
 }

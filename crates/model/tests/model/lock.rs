@@ -24,6 +24,16 @@ fn version_1_is_read_and_written_back_unchanged() {
 }
 
 #[test]
+fn a_map_whose_last_line_was_deleted_is_empty() {
+    let sections = VERSION_1.lines().filter(|line| line.ends_with(':') && !line.starts_with(' '));
+    let emptied = format!("version: 1\n{}\n", sections.collect::<Vec<_>>().join("\n"));
+    for text in [emptied.clone(), emptied + "  images:\n  disks:\n  cards:\ninstalling:"] {
+        assert_eq!(Lock::parse(&text).unwrap(), Lock::default(), "{text}");
+    }
+    assert!(Lock::parse("version: 1\ninstalls:\n  um760:\n").is_err());
+}
+
+#[test]
 fn a_checkout_on_windows_changes_nothing() {
     let saved = format!("\u{feff}{}", VERSION_1.replace('\n', "\r\n"));
     assert_eq!(Lock::parse(&saved).unwrap(), Lock::parse(VERSION_1).unwrap());

@@ -120,7 +120,9 @@ async fn storage_vlan(lab: &Lab, network: &Item<Network>) -> Result<Found, Failu
 }
 
 async fn time(server: &Host, network: &Network) -> Result<Found, Failure> {
-    let ahead = ntp::skew(locate(server, network).await?).await?;
+    // A pool always has members that are down, and machines ask several.
+    let members = locate(server, network).await?.into_iter().take(4);
+    let (ahead, _) = select_ok(members.map(|member| ntp::skew(member).boxed_local())).await?;
     let side = if ahead < 0 { "behind" } else { "ahead" };
     let detail =
         format!("this host's clock is {}.{:03} s {side}", ahead.abs() / 1000, ahead.abs() % 1000);
@@ -133,10 +135,11 @@ async fn time(server: &Host, network: &Network) -> Result<Found, Failure> {
 }
 
 /// As the network's machines would look it up.
-async fn locate(server: &Host, network: &Network) -> Result<Ipv4Addr> {
+async fn locate(server: &Host, network: &Network) -> Result<Vec<Ipv4Addr>> {
     if let Some(address) = server.address() {
-        return Ok(address);
+        return Ok(vec![address]);
     }
-    let lookups = network.dns.iter().map(|dns| dns::resolve(**dns, server.as_str()).boxed_local());
+    let lookups =
+        network.dns.iter().map(|dns| dns::resolve_all(**dns, server.as_str()).boxed_local());
     Ok(select_ok(lookups).await.with_context(|| format!("cannot look up {server}"))?.0)
 }

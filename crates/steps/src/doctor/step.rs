@@ -1,5 +1,6 @@
 //! The doctor as a step of `up`. It has nothing to do unless a machine is about to be erased.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -7,6 +8,7 @@ use futures::future::join_all;
 use seedbed_engine::{Failure, Progress, Seen, Step};
 use seedbed_model::{Item, Machine};
 use seedbed_plan::Ground;
+use tokio::time::Instant;
 
 use super::{Examination, Needs, Verdict, examinations};
 use crate::Site;
@@ -20,8 +22,8 @@ pub(crate) struct Preflight<'a> {
 }
 
 impl Preflight<'_> {
-    /// Every failure at once, each with its cure.
-    async fn examine(&self) -> Result<(), Failure> {
+    /// Every failure at once, each with its cure. What has `passed` is not asked again.
+    async fn examine(&self, passed: &mut BTreeSet<String>) -> Result<(), Failure> {
         let site = self.site;
         let doomed = |machine: &&Item<Machine>| site.consented.contains(machine.name.as_str());
         let machines: Vec<_> = site.lab.machines.iter().map(AsRef::as_ref).filter(doomed).collect();
@@ -30,8 +32,11 @@ impl Preflight<'_> {
         }
         let mut chosen = examinations(site, &machines);
         chosen.retain(|one| self.ground_of(one) == self.ground && !site.waived.contains(&one.id));
-        let mut failed = join_all(chosen.into_iter().map(Examination::finding)).await;
-        failed.retain(|finding| finding.verdict == Verdict::Failed);
+        chosen.retain(|one| !passed.contains(&one.id));
+        let findings = join_all(chosen.into_iter().map(|one| one.finding(Instant::now()))).await;
+        let (failed, well): (Vec<_>, Vec<_>) =
+            findings.into_iter().partition(|finding| finding.verdict == Verdict::Failed);
+        passed.extend(well.into_iter().map(|finding| finding.id));
         let Some(first) = failed.first() else { return Ok(()) };
         let (causes, cures): (Vec<_>, Vec<_>) = (failed.iter())
             .map(|one| {
@@ -52,23 +57,24 @@ impl Preflight<'_> {
 #[async_trait(?Send)]
 impl Step for Preflight<'_> {
     async fn observe(&self) -> Result<Seen, Failure> {
-        Ok(Seen::unless(self.examine().await.err().map(|failure| failure.to_string())))
+        let failure = self.examine(&mut BTreeSet::new()).await.err();
+        Ok(Seen::unless(failure.map(|failure| failure.to_string())))
     }
 
     async fn act(&self, progress: &Progress<'_>) -> Result<(), Failure> {
+        let mut passed = BTreeSet::new();
         if self.ground == Ground::AsFound {
             // A busy host or a lost packet must not stop the run, so it takes two failures.
-            return progress.wait("a second opinion", SETTLING, self.examine()).await;
+            return progress.wait("a second opinion", SETTLING, self.examine(&mut passed)).await;
         }
         let mut cure = None;
-        let settled = async || {
-            Ok(self.examine().await.map_or_else(
-                |failure| {
-                    cure.clone_from(&failure.next);
-                    Seen::NotYet(failure.to_string())
-                },
-                Seen::Holds,
-            ))
+        let settled = async || match self.examine(&mut passed).await {
+            Ok(()) => Ok(Seen::Holds(())),
+            Err(failure) => {
+                cure.clone_from(&failure.next);
+                let may_mend = self.site.refused_logins.borrow().is_empty();
+                if may_mend { Ok(Seen::NotYet(failure.to_string())) } else { Err(failure) }
+            }
         };
         let result = progress.poll("the network behind the router", SETTLING, settled).await;
         result.map_err(|failure| Failure { next: cure, ..failure })

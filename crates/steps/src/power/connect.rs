@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
-use seedbed_drivers::bmc::{Bmc, Device, Login, State, Switch, Trouble};
+use anyhow::{Result, anyhow};
+use seedbed_drivers::bmc::{Bmc, Device, Login, State, Trouble};
 use seedbed_engine::{Advise, Failure};
 use seedbed_model::{Item, Machine, Power};
 
@@ -25,6 +25,10 @@ pub(super) async fn connect(
     machine: &Item<Machine>,
     patience: Duration,
 ) -> Result<Option<Connected>, Failure> {
+    // A few wrong logins make a BMC lock the user out, or this host.
+    if site.refused_logins.borrow().contains(machine.name.as_str()) {
+        return Err(with_cure(machine, Trouble::Login.into()));
+    }
     let pinned = site.lock().bmc_certificates.get(machine.name.as_str()).cloned();
     let credentials = credentials(site, machine);
     let bmc = match &*machine.power {
@@ -37,6 +41,9 @@ pub(super) async fn connect(
     let state = tokio::time::timeout(patience, bmc.state()).await.unwrap_or_else(|_| {
         Err(anyhow!("waited {} s", patience.as_secs()).context(Trouble::Silent))
     });
+    if state.as_ref().is_err_and(|cause| matches!(cause.downcast_ref(), Some(Trouble::Login))) {
+        site.refused_logins.borrow_mut().insert(machine.name.to_string());
+    }
     let state = state.map_err(|cause| with_cure(machine, cause))?;
     let unpinned = bmc.certificate().filter(|_| pinned.is_none()).map(str::to_owned);
     Ok(Some(Connected { bmc, state, unpinned }))
@@ -45,9 +52,7 @@ pub(super) async fn connect(
 impl Connected {
     /// Starts or restarts the machine, from `device` this once.
     pub(super) async fn boot(&self, device: Device) -> Result<()> {
-        self.bmc.choose(device).await.context("cannot choose what the machine boots")?;
-        let switch = if self.state == State::On { Switch::Reset } else { Switch::On };
-        self.bmc.switch(switch).await.context("cannot start the machine")
+        self.bmc.boot(device, self.state).await
     }
 }
 

@@ -68,7 +68,7 @@ fn redfish_switches_and_pins_and_refuses_a_new_certificate() {
         let (_sushy, second) = start(&lab);
         let changed = format!("from SHA-256 {first} to {second}");
         assert_fails(&lab, "on one", &changed, "new hash for `one` under `bmcCertificates`");
-        lab.edit("lab.lock", &first, &second);
+        lab.edit("lab.lock", &first, &second.to_uppercase());
         assert_eq!(power(&lab, "status one"), is("off", false));
     });
 }
