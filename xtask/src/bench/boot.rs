@@ -123,23 +123,24 @@ impl Boot {
             shell::output(&mut fetch)?;
             Ok::<_, String>(f64::from(IMAGE_BYTES) / 1e6 / start.elapsed().as_secs_f64())
         };
-        let [ours, dnsmasq, with_window, hpa] = medians(ROUNDS, || {
+        // The peers know no window. They are asked for one all the same, to give them that client too.
+        let [ours, our_window, dnsmasq, dnsmasq_window, hpa, hpa_window] = medians(ROUNDS, || {
             Ok([
                 rate(self.seedbed()?, lock_step("/dev/null"))?,
-                rate(dnsmasq()?, lock_step("/dev/null"))?,
                 rate(self.seedbed()?, windowed("/dev/null"))?,
+                rate(dnsmasq()?, lock_step("/dev/null"))?,
+                rate(dnsmasq()?, windowed("/dev/null"))?,
                 rate(hpa()?, lock_step("/dev/null"))?,
+                rate(hpa()?, windowed("/dev/null"))?,
             ])
         })?;
-        Bench::figure("TFTP: dnsmasq", dnsmasq, "MB/s");
+        Bench::figure("TFTP to curl: dnsmasq", dnsmasq, "MB/s");
         Bench::figure("  tftpd-hpa", hpa, "MB/s");
         self.bench.at_least("  seedbed", ours, dnsmasq.max(hpa), "MB/s");
-        self.bench.at_least(
-            "  seedbed, with a window of 16",
-            with_window,
-            2.0 * dnsmasq.max(hpa),
-            "MB/s",
-        );
+        Bench::figure("TFTP to atftp, asking for a window of 16: dnsmasq", dnsmasq_window, "MB/s");
+        Bench::figure("  tftpd-hpa", hpa_window, "MB/s");
+        let best = dnsmasq.max(hpa).max(dnsmasq_window).max(hpa_window);
+        self.bench.at_least("  seedbed", our_window, 2.0 * best, "MB/s");
         Ok(())
     }
 
