@@ -14,7 +14,7 @@ use crate::pki;
 const DATABASES: &str = "/apis/postgresql.cnpg.io/v1/clusters";
 const CLASSES: &str = "/apis/storage.k8s.io/v1/storageclasses";
 
-/// CloudNativePG: a database needs a storage class, and leaves a login.
+/// The database operator: each database needs a storage class, and leaves a login.
 pub(super) async fn postgres(pod: Pod) -> Result<()> {
     pod.each(DATABASES, async |view: &View, cluster: &Value, (): &mut ()| {
         let fits = |class: &Value| match cluster.text("/spec/storage/storageClass") {

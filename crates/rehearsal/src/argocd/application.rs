@@ -34,7 +34,8 @@ pub(super) async fn run(argo: &Argo, name: &str) {
     let pass = async |view: &View| {
         worker.argo = argo.through(view);
         let is_settled = worker.step().await.context(name.to_owned())?;
-        view.again_in(if is_settled { POLL } else { IDLE });
+        let age = worker.fetched.as_ref().map_or(Duration::ZERO, |it| it.at.elapsed());
+        view.again_in(if is_settled { POLL.saturating_sub(age) } else { IDLE });
         Ok(())
     };
     argo.view.cache.control(&argo.console, pass).await;

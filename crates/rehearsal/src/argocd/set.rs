@@ -17,8 +17,9 @@ const MANAGER: &str = "argocd-applicationset-controller";
 pub(super) async fn run(argo: &Argo, name: &str) {
     let mut last = None;
     let pass = async |view: &View| {
-        view.again_in(POLL);
-        step(&argo.through(view), name, &mut last).await.with_context(|| format!("set {name}"))
+        let outcome = step(&argo.through(view), name, &mut last).await;
+        view.again_in(last.as_ref().map_or(POLL, |(_, at)| POLL.saturating_sub(at.elapsed())));
+        outcome.with_context(|| format!("set {name}"))
     };
     argo.view.cache.control(&argo.console, pass).await;
 }

@@ -89,7 +89,7 @@ impl Cache {
             }
             let work_on = async {
                 while running.next().await.is_some() {}
-                std::future::pending().await
+                std::future::pending::<()>().await;
             };
             tokio::select! {
                 () = view.changed() => {}

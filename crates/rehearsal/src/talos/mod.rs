@@ -207,11 +207,11 @@ pub(crate) async fn boot_disk(machine: &Arc<Machine>, install: Arc<Install>) -> 
         let endpoint = administrator(&trust.kubernetes, config.endpoint())?;
         let kubelet = async {
             kubelet::register(machine, &endpoint, description).await;
-            crate::addons::cilium::agent(&endpoint, machine).await;
+            Box::pin(crate::addons::cilium::agent(&endpoint, machine)).await;
             future::pending().await
         };
         tokio::select! {
-            stopped = control_plane::run(&node, &install, &name, address), if is_control_plane => stopped,
+            stopped = Box::pin(control_plane::run(&node, &install, &name, address)), if is_control_plane => stopped,
             never = kubelet => never,
         }
     };

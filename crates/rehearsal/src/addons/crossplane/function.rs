@@ -173,10 +173,10 @@ fn sort(objects: Vec<Value>, composite: &Value) -> Result<Desired> {
                 }
             }
             None if is_own => {
-                (desired.status, desired.is_ready) = (object["status"].take(), is_ready)
+                (desired.status, desired.is_ready) = (object["status"].take(), is_ready);
             }
             Some(Value::String(name)) => {
-                _ = desired.children.insert(name, Child { manifest: object, is_ready })
+                _ = desired.children.insert(name, Child { manifest: object, is_ready });
             }
             _ => bail!("{kind:?} template is missing required {NAME:?} annotation"),
         }
