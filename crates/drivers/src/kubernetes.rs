@@ -149,8 +149,41 @@ impl Kubernetes {
         key: &str,
         value: &str,
     ) -> Result<()> {
-        let patch = Patch::Merge(json!({ "metadata": { "annotations": { key: value } } }));
-        answer(self.api(collection).patch(name, &PatchParams::default(), &patch)).await.map(drop)
+        self.merge(collection, name, &json!({ "metadata": { "annotations": { key: value } } }))
+            .await
+    }
+
+    /// Changes only the fields that `change` names. A null removes one.
+    pub async fn merge(
+        &self,
+        collection: Collection<'_>,
+        name: &str,
+        change: &Value,
+    ) -> Result<()> {
+        let (api, patch) = (self.api(collection), Patch::Merge(change));
+        answer(api.patch(name, &PatchParams::default(), &patch)).await.map(drop)
+    }
+
+    /// Asks for an object to go, if it is there.
+    pub async fn delete(&self, collection: Collection<'_>, name: &str) -> Result<()> {
+        let (api, plainly) = (self.api(collection), kube::api::DeleteParams::default());
+        answer(async { or_absent(api.delete(name, &plainly).await) }).await.map(drop)
+    }
+
+    /// Asks for a pod to go, within its disruption budget.
+    pub async fn evict(&self, pod: &Value) -> Result<()> {
+        let namespace = pod["metadata"]["namespace"].as_str().unwrap_or_default();
+        let pods =
+            Api::<k8s_openapi::api::core::v1::Pod>::namespaced(self.client.clone(), namespace);
+        let plainly = kube::api::EvictParams::default();
+        answer(async { or_absent(pods.evict(name(pod), &plainly).await) }).await.map(drop)
+    }
+
+    /// A kind that the cluster does not serve has no objects.
+    pub async fn list_if_served(&self, collection: Collection<'_>) -> Result<Vec<Value>> {
+        let (api, all) = (self.api(collection), ListParams::default());
+        let list = answer(async { or_absent(api.list(&all).await) }).await?;
+        list.into_iter().flatten().map(|object| Ok(serde_json::to_value(object)?)).collect()
     }
 
     /// Merges a change into an object, unless that has changed since it was `seen`.
@@ -272,6 +305,13 @@ fn substance(mut object: DynamicObject) -> DynamicObject {
 async fn answer<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T> {
     let answered = tokio::time::timeout(ANSWER_WITHIN, request).await;
     answered.ok().context("the API server did not answer")?.map_err(plain)
+}
+
+fn or_absent<T>(answer: kube::Result<T>) -> kube::Result<Option<T>> {
+    match answer {
+        Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
+        other => other.map(Some),
+    }
 }
 
 fn watch_error(error: watcher::Error) -> anyhow::Error {

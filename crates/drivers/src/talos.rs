@@ -183,9 +183,10 @@ impl Node {
         self.call(&["etcd", "leave"]).deadline(Duration::from_mins(5)).run().await.map(drop)
     }
 
-    /// Has the node switch itself off, without draining it and without waiting.
-    pub async fn shut_down(&self) -> Result<()> {
-        self.call(&["shutdown", "--force", "--wait=false"]).run().await.map(drop)
+    /// Has a node that is in no etcd erase its system disk and switch off. It does not wait.
+    pub async fn wipe_and_switch_off(&self) -> Result<()> {
+        let reset = ["reset", "--graceful=false", "--wipe-mode=system-disk", "--wait=false"];
+        self.call(&reset).run().await.map(drop)
     }
 
     pub async fn kubeconfig(&self) -> Result<SecretString> {

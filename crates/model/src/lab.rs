@@ -151,6 +151,12 @@ impl Lab {
         self.router_node().into_iter().chain(self.physical_nodes()).collect()
     }
 
+    /// The platform's first physical control-plane node.
+    pub fn first_node(&self) -> Option<PhysicalNode<'_>> {
+        let machine = self.platform.as_ref()?.founder()?.host.machine()?;
+        self.physical_nodes().into_iter().find(|node| machine.is(node.machine))
+    }
+
     /// The platform's physical nodes and then Harvester's, each in the order of the file.
     pub fn physical_nodes(&self) -> Vec<PhysicalNode<'_>> {
         let platform = self.platform.iter().flat_map(|platform| {

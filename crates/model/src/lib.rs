@@ -10,7 +10,8 @@ mod value;
 
 pub use lab::*;
 pub use lock::{
-    HarvesterFacts, ImageFacts, Install, Installing, Lock, LockError, PciFacts, RouterFacts, System,
+    Custody, HarvesterFacts, ImageFacts, Install, Installing, Lock, LockError, PciFacts,
+    RouterFacts, System,
 };
 pub use read::{Free, Item, Named, Ref, read, schema};
 pub use seedbed_source::{At, Span};

@@ -1,10 +1,12 @@
 //! `lab.lock`: what was allocated, downloaded, installed and learned.
 
 mod allocate;
+mod custody;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
+pub use custody::Custody;
 use serde::{Deserialize, Serialize};
 
 use crate::{At, Item, Mac, Machine, PciId};
@@ -57,6 +59,12 @@ pub struct Lock {
     /// The PCI addresses that move with a card, by `machine/card`. None of them serves its host.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub iommu_groups: BTreeMap<String, BTreeSet<String>>,
+    /// Who boots each machine whose install is not yet Tinkerbell's affair, by machine.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub custody: BTreeMap<String, Custody>,
+    /// Whether the seed has left the platform, never to be needed again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub seed_retired: bool,
     /// What only a live Harvester can say.
     #[serde(default, skip_serializing_if = "HarvesterFacts::is_empty")]
     pub harvester: HarvesterFacts,
@@ -208,6 +216,8 @@ impl Default for Lock {
             router: None,
             schematics: BTreeSet::new(),
             iommu_groups: BTreeMap::new(),
+            custody: BTreeMap::new(),
+            seed_retired: false,
             harvester: HarvesterFacts::default(),
         }
     }

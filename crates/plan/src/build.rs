@@ -47,6 +47,8 @@ pub(crate) fn steps(lab: &Lab) -> Vec<Step> {
         graph.harvester(harvester, &nodes);
     }
     graph.guests(lab);
+    graph.seed(lab);
+    graph.tinkerbell(lab);
 
     // Every step that can write to the lock comes before the last commit.
     graph.add(Action::Update, graph.ends());
@@ -62,12 +64,13 @@ pub(crate) fn steps(lab: &Lab) -> Vec<Step> {
     if lab.harvester.as_ref().is_some_and(|harvester| *harvester.terraform) {
         graph.add(Action::Setup(Setup::Terraform), [Action::Sync(Harvester)]);
     }
-    graph.steps
+    graph.tinkerbell_ready(lab);
+    graph.sorted()
 }
 
 #[derive(Default)]
 pub(crate) struct Graph {
-    steps: Vec<Step>,
+    pub(crate) steps: Vec<Step>,
 }
 
 impl Graph {

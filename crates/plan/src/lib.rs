@@ -4,18 +4,23 @@ mod action;
 mod build;
 mod guests;
 mod limits;
+mod order;
 mod requirements;
+mod seed;
 mod services;
 mod setup;
+mod tinkerbell;
 
 use std::collections::HashMap;
 
 pub use action::{Action, Chart, Cluster, Download, Ground};
 pub use limits::unsupported;
 pub use requirements::{Requirements, requirements, routed_networks};
+pub use seed::{SEED_DISK, Seed, SeedDisk};
 use seedbed_model::Lab;
 pub use services::Stage;
 pub use setup::Setup;
+pub use tinkerbell::Tinkerbell;
 
 /// The steps that bring a lab up. Each comes after all that it waits for.
 #[derive(Clone, Debug)]

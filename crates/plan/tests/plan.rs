@@ -5,6 +5,7 @@ use seedbed_plan::{Plan, requirements, unsupported};
 
 const MINIMAL: &str = include_str!("../../../examples/minimal/lab.yaml");
 const HOMELAB: &str = include_str!("../../../examples/homelab/lab.yaml");
+const NAS: &str = include_str!("../../../examples/homelab-nas/lab.yaml");
 const PASSTHROUGH: &str = include_str!("../../../examples/passthrough/lab.yaml");
 
 fn lab(text: &str) -> Lab {
@@ -18,7 +19,7 @@ fn ids(plan: &Plan) -> Vec<String> {
 
 #[test]
 fn ids_are_unique_and_each_step_follows_all_that_it_needs() {
-    for text in [MINIMAL, HOMELAB, PASSTHROUGH] {
+    for text in [MINIMAL, HOMELAB, NAS, PASSTHROUGH] {
         let mut seen = Vec::new();
         for step in Plan::of(&lab(text)).steps() {
             assert!(step.after.iter().all(|before| seen.contains(&before.id())), "{step:?}");
@@ -101,5 +102,31 @@ fn the_router_comes_before_every_other_machine_and_needs_no_way_out() {
     }
     for id in ["repository/publish", "download/harvester", "download/talos", "doctor/network"] {
         assert!(!before("router/config").contains(&id.to_owned()), "{id}");
+    }
+}
+
+#[test]
+fn the_seed_comes_after_the_router_and_has_left_before_the_platform_grows() {
+    let plan = Plan::of(&lab(NAS));
+    let route = [
+        "boot/hold",
+        "router/config",
+        "seed/vm",
+        "seed/etcd",
+        "platform/argocd",
+        "seed/tinkerbell",
+        "install/um760",
+        "seed/drain",
+        "seed/retire",
+        "platform/services",
+        "install/ms02-1",
+        "install/platform-cp-2",
+        "join/platform-cp-2",
+        "install/platform-cp-3",
+        "repository/update",
+        "tinkerbell/ready",
+    ];
+    for pair in route.windows(2) {
+        assert!(ids(&plan.until(pair[1]).unwrap()).iter().any(|id| id == pair[0]), "{pair:?}");
     }
 }

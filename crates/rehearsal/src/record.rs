@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -18,6 +19,7 @@ pub(crate) struct Record {
     lines: Mutex<Vec<Line>>,
     installs: Mutex<BTreeMap<String, u32>>,
     bootstraps: Mutex<BTreeMap<String, u32>>,
+    has_faults: AtomicBool,
 }
 
 #[derive(Clone)]
@@ -35,6 +37,7 @@ impl Record {
         Arc::new(Self {
             started: Instant::now(),
             lines: Mutex::default(),
+            has_faults: AtomicBool::new(false),
             installs: Mutex::new(machines.map(|name| (name.to_owned(), 0)).collect()),
             bootstraps: Mutex::new(clusters.map(|name| (name.to_owned(), 0)).collect()),
         })
@@ -50,6 +53,16 @@ impl Record {
 
     pub(crate) fn count_bootstrap(&self, cluster: &str) {
         *locked(&self.bootstraps).entry(cluster.to_owned()).or_default() += 1;
+    }
+
+    /// For what fails a rehearsal however its command ends, since real machines may not forgive it.
+    pub(crate) fn count_fault(&self, fault: &str) {
+        self.has_faults.store(true, Ordering::Relaxed);
+        let _ = writeln!(io::stderr(), "rehearsal: {fault}");
+    }
+
+    pub(crate) fn has_faults(&self) -> bool {
+        self.has_faults.load(Ordering::Relaxed)
     }
 
     pub(crate) fn elapsed(&self) -> Duration {

@@ -40,6 +40,7 @@ pub(crate) fn run(site: Site, supplies: Supplies, options: &Options, scratch: &P
         workstation.store_secrets(&secrets).await?;
 
         let status = perform(&workstation, &world.record, options).await?;
+        let status = status.max(world.record.has_faults().into());
 
         if let Some(report) = &options.report {
             fs::write(report, format!("{:#}\n", world.record.report()))

@@ -67,6 +67,7 @@ fn parts(world: &World) -> (Vec<&'static str>, Vec<&'static str>) {
     let played = present(&[
         (if world.site.home.is_some() { "VyOS's installer and API" } else { "the router" }, true),
         ("firmware and iPXE", true),
+        ("Tinkerbell", world.record.lines().iter().any(|line| line.source == "tinkerbell")),
         ("BMCs", bmcs().next().is_some()),
         ("ipmitool (install it before a real `up`)", bmc::ipmitool_is_played(world)),
         ("Wake-on-LAN", machines.iter().any(|it| matches!(it.power, Control::WakeOnLan))),

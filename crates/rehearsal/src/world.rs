@@ -31,6 +31,8 @@ pub(crate) struct World {
     pub sheet: Sheet,
     pub router: Router,
     pub factory: Factory,
+    /// Every machine and VM that has been made.
+    pub machines: std::sync::Mutex<Vec<Arc<Machine>>>,
     pub remote: Option<Remote>,
     pub discovery: talos::Discovery,
     pub guests: crate::harvester::Guests,
@@ -53,6 +55,7 @@ impl World {
             router: Router::start(&site, &switch, &workstation).await?,
             remote: site.git.as_ref().map(|host| Remote::new(host, scratch)).transpose()?,
             factory: Factory::default(),
+            machines: std::sync::Mutex::default(),
             discovery: talos::Discovery::default(),
             guests: crate::harvester::Guests::new(),
             scratch: scratch.to_owned(),

@@ -10,7 +10,7 @@ pub mod entrance;
 pub mod harvester;
 mod manifest;
 mod markdown;
-mod metal;
+pub mod metal;
 pub mod provided;
 mod readme;
 mod repository;

@@ -1,5 +1,6 @@
 //! Tinkerbell on the platform, with the machines that it knows and how to install each.
 
+mod key;
 mod seed;
 mod server;
 
@@ -8,6 +9,9 @@ use seedbed_model::{
 };
 use serde_json::{Value, json};
 
+pub use self::key::Key;
+pub use self::seed::{SEED, SEED_APPLICATION};
+pub use self::server::{ARMED, FILES_PORT, HTTP_PORT, SERVERS};
 use self::server::{Download, Server};
 use crate::crossplane::{CHILDREN, Composite, INFRASTRUCTURE};
 use crate::manifest::Manifest;
@@ -16,7 +20,11 @@ use crate::talos::Schematic;
 use crate::{Repository, harvester};
 
 const FOLDER: &str = "clusters/platform/apps/tinkerbell";
-const NAMESPACE: &str = "tinkerbell";
+pub const NAMESPACE: &str = "tinkerbell";
+/// That of the `Hardware` and `Workflow` kinds which the files are written in.
+pub const API_VERSION: &str = INFRASTRUCTURE.api_version;
+/// The Application that syncs them.
+pub const APPLICATION: &str = "platform.tinkerbell";
 const HOOK: &str =
     "https://github.com/tinkerbell/hook/releases/download/v0.11.1/hook_latest-lts-x86_64.tar.gz";
 
@@ -37,13 +45,20 @@ const WORKFLOW: Composite = Composite {
 };
 
 /// A machine or VM that can be installed over the network.
+pub struct Known<'a> {
+    pub name: &'a str,
+    pub mac: Mac,
+    pub installed: bool,
+    /// Whether a workstation boots it for now.
+    pub held: bool,
+}
+
+/// One of them, and how to install it.
 struct Target<'a> {
-    name: &'a str,
-    mac: Mac,
+    machine: Known<'a>,
     disk: &'a str,
     size: Size,
     loader: Loader,
-    installed: bool,
     /// The disk image to write. Without one, Harvester's installer is started.
     image: Option<Download>,
 }
@@ -74,16 +89,22 @@ pub(crate) fn render(lab: &Lab, lock: &Lock, platform: &Platform, repository: &m
     );
     for target in &targets {
         repository.add_yaml(
-            format!("{FOLDER}/hardware/{}.yaml", target.name),
+            format!("{FOLDER}/hardware/{}.yaml", target.machine.name),
             "A machine that Tinkerbell knows. It is refused network boot unless it is armed.",
             [hardware(target)],
         );
         repository.add_yaml(
-            format!("{FOLDER}/workflows/{}.yaml", target.name),
+            format!("{FOLDER}/workflows/{}.yaml", target.machine.name),
             "How a machine is installed. Nothing in git can start it.",
             [workflow(lab, &server, target)],
         );
     }
+}
+
+/// All that the platform's Tinkerbell is given.
+pub fn machines<'a>(lab: &'a Lab, lock: &Lock) -> Vec<Known<'a>> {
+    let targets = lab.platform.iter().flat_map(|platform| targets(lab, lock, platform));
+    targets.map(|target| target.machine).collect()
 }
 
 fn targets<'a>(lab: &'a Lab, lock: &Lock, platform: &'a Platform) -> Vec<Target<'a>> {
@@ -91,22 +112,28 @@ fn targets<'a>(lab: &'a Lab, lock: &Lock, platform: &'a Platform) -> Vec<Target<
         |schematic: Schematic| Download::talos(&schematic, *platform.talos, "metal-amd64.raw.xz");
     let (metal, vm) = (image(Schematic::metal(platform)), image(Schematic::vm(platform)));
     let physical = lab.physical_nodes().into_iter().map(|node| Target {
-        name: node.machine.name.as_str(),
-        mac: *node.machine.boot_nic.mac,
+        machine: Known {
+            name: node.machine.name.as_str(),
+            mac: *node.machine.boot_nic.mac,
+            installed: lock.install_on(node.machine).is_some(),
+            held: lock.holds(node.machine),
+        },
         disk: node.machine.system_disk.path.as_str(),
         size: *node.machine.system_disk.size,
         loader: *node.machine.loader,
-        installed: lock.install_on(node.machine).is_some(),
         image: (node.system == System::Talos).then(|| metal.clone()),
     });
     let netbooted = platform.nodes.iter().filter_map(|node| match &node.host {
         NodeHost::Vm(host) if *host.install == VmInstall::Netboot => Some(Target {
-            name: node.name.as_str(),
-            mac: lock.node_boot_mac(node.name.as_str())?,
+            machine: Known {
+                name: node.name.as_str(),
+                mac: lock.node_boot_mac(node.name.as_str())?,
+                installed: lock.installs.contains_key(node.name.as_str()),
+                held: false,
+            },
             disk: "/dev/vda",
             size: *host.disk,
             loader: Loader::Snponly,
-            installed: lock.installs.contains_key(node.name.as_str()),
             image: Some(vm.clone()),
         }),
         _ => None,
@@ -115,11 +142,14 @@ fn targets<'a>(lab: &'a Lab, lock: &Lock, platform: &'a Platform) -> Vec<Target<
 }
 
 fn hardware(target: &Target<'_>) -> Manifest {
-    Manifest::new(INFRASTRUCTURE.api_version, HARDWARE.kind, target.name).wave(1).spec(json!({
-        "mac": target.mac,
-        "disk": { "path": target.disk, "bytes": target.size.bytes() },
-        "loader": target.loader.to_string(),
-    }))
+    Manifest::new(INFRASTRUCTURE.api_version, HARDWARE.kind, target.machine.name).wave(1).spec(
+        json!({
+            "mac": target.machine.mac,
+            "disk": { "path": target.disk, "bytes": target.size.bytes() },
+            "held": target.machine.held,
+            "loader": target.loader.to_string(),
+        }),
+    )
 }
 
 fn workflow(lab: &Lab, server: &Server<'_>, target: &Target<'_>) -> Manifest {
@@ -132,9 +162,11 @@ fn workflow(lab: &Lab, server: &Server<'_>, target: &Target<'_>) -> Manifest {
             "configs": server.url(server::CONFIGS),
         })
     });
-    Manifest::new(INFRASTRUCTURE.api_version, WORKFLOW.kind, target.name).wave(2).spec(json!({
-        "installed": target.installed,
-        "image": target.image.as_ref().map(|image| server.url(&image.path)),
-        "harvester": installer,
-    }))
+    Manifest::new(INFRASTRUCTURE.api_version, WORKFLOW.kind, target.machine.name).wave(2).spec(
+        json!({
+            "installed": target.machine.installed,
+            "image": target.image.as_ref().map(|image| server.url(&image.path)),
+            "harvester": installer,
+        }),
+    )
 }

@@ -1,12 +1,14 @@
 //! Patches that turn `talosctl gen config`'s output into the platform's machine configs.
 
 mod factory;
+mod maintenance;
 
 use std::net::Ipv4Addr;
 
 pub use factory::Schematic;
 pub(crate) use factory::{Flavour, Image};
 use ipnet::Ipv4Net;
+pub use maintenance::Maintenance;
 use seedbed_model::{
     At, Free, Item, Lab, Lock, Mac, NodeHost, Platform, PlatformNode, Role, Vlan, VmInstall,
 };
@@ -83,11 +85,10 @@ pub(crate) fn render(lab: &Lab, lock: &Lock, platform: &Platform, repository: &m
     }
     if let Some(seed) = &lab.boot.seed {
         let about = "A patch for the seed: a VM with one disk and one NIC, on a trunk as a machine would be.";
-        repository.add_yaml(
-            path("seed"),
-            about,
-            Node::seed(lab, platform, *seed.address).patch(platform),
-        );
+        let mut patch = Node::seed(lab, platform, *seed.address).patch(platform);
+        // It is alone at first, even if the platform is to have workers.
+        patch[0]["cluster"]["allowSchedulingOnControlPlanes"] = true.into();
+        repository.add_yaml(path("seed"), about, patch);
     }
 }
 

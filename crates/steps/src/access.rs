@@ -114,10 +114,9 @@ impl Site {
         &self,
         ask: impl AsyncFn(Node) -> Result<T>,
     ) -> Result<T> {
-        let nodes = self.platform()?.control_plane();
-        let asks: Vec<_> = nodes
-            .map(|node| Box::pin(async { ask(self.talos_node(*node.address).await?).await }))
-            .collect();
+        let nodes = self.platform()?.control_plane().map(|node| *node.address).chain(self.seed());
+        let ask_at = async |address| ask(self.talos_node(address).await?).await;
+        let asks: Vec<_> = nodes.map(|address| Box::pin(ask_at(address))).collect();
         ensure!(!asks.is_empty(), "the platform has no control-plane node");
         Ok(futures::future::select_ok(asks).await?.0)
     }

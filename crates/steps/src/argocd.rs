@@ -5,7 +5,7 @@ mod register;
 mod wait;
 
 use anyhow::{Context, Result};
-pub(crate) use application::{Goal, follows, judge, leftovers};
+pub(crate) use application::{Goal, follows, is_at, judge, leftovers};
 use async_trait::async_trait;
 pub(crate) use register::{Register, registration};
 use seedbed_drivers::kubernetes::{Collection, parse};
@@ -13,7 +13,7 @@ use seedbed_engine::{Failure, Progress, Seen, Step};
 use seedbed_plan::Cluster;
 use seedbed_render::argocd::{FIRST_FILES, NAMESPACE, ROOT};
 use serde_json::Value;
-pub(crate) use wait::{observe, synced};
+pub(crate) use wait::{observe, refresh, synced};
 
 use crate::Site;
 use crate::apply::{applied, apply_all};

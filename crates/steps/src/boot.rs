@@ -53,7 +53,7 @@ impl Site {
     pub fn start_boot_server(&self, files: Option<PathBuf>) -> Result<Server> {
         self.holds_boot_address()?;
         let lab = &self.lab;
-        Ok(Server::start(Config {
+        let server = Server::start(Config {
             address: *lab.boot.address,
             http_port: *lab.boot.port,
             mode: match self.dhcp_mode() {
@@ -64,7 +64,11 @@ impl Site {
             machines: machines(lab, &self.lock()),
             loaders: loaders(self).collect(),
             files,
-        })?)
+        })?;
+        for machine in self.tinkerbells_machines() {
+            server.delegate(machine);
+        }
+        Ok(server)
     }
 
     /// `boot.dhcp`, until a router of ours is up. It then owns every address.

@@ -46,6 +46,7 @@ impl Site {
     ) -> Result<Gate<'a>, Failure> {
         let name = machine.name.as_str();
         self.has_consent(machine)?;
+        self.take_boot(machine, progress).await?;
         let probe_token = Token::new(&keys::token())?;
         let urls = Urls::new(*self.lab.boot.address, *self.lab.boot.port, &probe_token);
         let linger = if machine.power.has_login() { BMC_SECONDS } else { 0 };

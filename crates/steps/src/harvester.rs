@@ -16,7 +16,7 @@ mod upload;
 mod workloads;
 
 pub(crate) use images::Images;
-pub(crate) use install::Install;
+pub(crate) use install::{FAILED, Install, REPORTS, SUCCEEDED};
 pub(crate) use login::Login;
 pub(crate) use schematics::Schematics;
 use seedbed_drivers::kubernetes::Collection;

@@ -20,10 +20,12 @@ mod reinstall;
 mod repository;
 mod router;
 pub mod secrets;
+mod seed;
 mod services;
 mod site;
 mod status;
 mod talos;
+mod tinkerbell;
 
 use anyhow::{Context, Result};
 pub use discover::Sighting;
@@ -74,7 +76,8 @@ fn step<'a>(site: &'a Site, action: &Action) -> Option<Box<dyn Step + 'a>> {
                 }
                 System::Talos => Box::new(talos::Install { site, platform: platform?, node }),
                 System::Harvester => {
-                    Box::new(harvester::Install { site, harvester: harvester?, node })
+                    let direct = harvester::Install { site, harvester: harvester?, node };
+                    Box::new(tinkerbell::InstallHarvester(direct))
                 }
             }
         }
@@ -89,6 +92,8 @@ fn step<'a>(site: &'a Site, action: &Action) -> Option<Box<dyn Step + 'a>> {
         Action::Join { node } => {
             Box::new(talos::Join { site, node: platform?.nodes.named(node.as_str())? })
         }
+        Action::Seed(stage) => seed::step(site, *stage)?,
+        Action::Tinkerbell(stage) => tinkerbell::step(site, stage)?,
         Action::BootstrapEtcd => {
             Box::new(talos::Bootstrap { site, platform: platform?, founder: platform?.founder()? })
         }

@@ -14,6 +14,12 @@ impl Site {
     /// Refuses a machine that shares a cluster with others. It would have to be drained and taken
     /// out first, and if all were reinstalled, the first could join the last one's old cluster.
     pub async fn may_reinstall(&self, machine: &str) -> Result<()> {
+        let first = self.lab.boot.seed.as_ref().and_then(|_| self.lab.first_node());
+        ensure!(
+            first.is_none_or(|first| first.machine.name.as_str() != machine)
+                || self.seed().is_some(),
+            "reinstalling {machine} founds the platform anew, and its seed has left; remove `boot.seed` from lab.yaml first"
+        );
         let nodes = self.lab.physical_nodes();
         let memberships = join_all(nodes.iter().map(async |node| {
             let recorded = self.lock().install_on(node.machine).map(|install| install.system);

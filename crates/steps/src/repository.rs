@@ -130,6 +130,7 @@ impl Step for Update<'_> {
 
     async fn act(&self, progress: &Progress<'_>) -> Result<(), Failure> {
         let site = self.site;
+        let _alone = site.publishing.lock().await;
         Render { site }.act(progress).await.advise(Render { site }.advice())?;
         if site.lab.git.is_some() {
             Publish { site }.act(progress).await?;

@@ -31,6 +31,8 @@ pub struct Site {
     pub(crate) refused_logins: RefCell<BTreeSet<String>>,
     pub(crate) boot_server: BootServer,
     pub(crate) talosconfig: tokio::sync::OnceCell<PathBuf>,
+    /// Held from a render to its push, since steps that run at once may each have something to commit.
+    pub(crate) publishing: tokio::sync::Mutex<()>,
     lock: RefCell<Lock>,
 }
 
@@ -50,6 +52,7 @@ impl Site {
             refused_logins: RefCell::default(),
             boot_server: BootServer::default(),
             talosconfig: tokio::sync::OnceCell::new(),
+            publishing: tokio::sync::Mutex::default(),
             lock: RefCell::new(lock),
         })
     }

@@ -57,6 +57,9 @@ pub async fn status(site: &Site) -> Vec<Check> {
             ("platform/applications", applications(site, published.map(Result::ok)).boxed_local()),
         ]);
     }
+    if lab.platform.iter().any(|platform| platform.runs(seedbed_model::Service::Tinkerbell)) {
+        probes.push(("platform/tinkerbell", crate::tinkerbell::check(site).boxed_local()));
+    }
     if let Some(harvester) = &lab.harvester {
         probes.extend([
             ("harvester/nodes", ready(site, Cluster::Harvester).boxed_local()),

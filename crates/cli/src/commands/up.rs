@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail, ensure};
 use futures::future::join_all;
 use seedbed_model::Lab;
-use seedbed_plan::{Action, Erasure, Plan, unsupported};
+use seedbed_plan::{Action, Erasure, Plan, Seed, unsupported};
 use seedbed_steps::{Site, Standing};
 
 use super::{WrongUsage, block_on, exit_status};
@@ -121,8 +121,13 @@ async fn get_consent(site: &mut Site, plan: &Plan, arguments: &Arguments) -> Res
         };
         anyhow::Ok(blank.then_some((machine, disks)))
     });
-    let doomed: Vec<_> =
+    let mut doomed: Vec<_> =
         join_all(surveys).await.into_iter().filter_map(Result::transpose).collect::<Result<_>>()?;
+    if let Some(step) = plan.steps().iter().find(|step| step.action == Action::Seed(Seed::Vm))
+        && site.seed_is_blank().await
+    {
+        doomed.push((seedbed_render::metal::SEED, &step.erases));
+    }
 
     for Erasure { machine, disk, size } in doomed.iter().flat_map(|(_, disks)| *disks) {
         output::note(format_args!(

@@ -5,9 +5,11 @@ mod cert_manager;
 pub(crate) mod cilium;
 mod crossplane;
 mod gateway;
+mod nginx;
 mod openbao;
 mod pod;
 mod small;
+mod tinkerbell;
 
 use std::future;
 use std::sync::Arc;
@@ -44,8 +46,10 @@ static ALL: &[Addon] = &[
     Addon { name: "grafana", image: "placeholder.invalid/grafana", run: |pod| Box::pin(small::grafana(pod)) },
     Addon { name: "istio", image: "placeholder.invalid/istiod", run: |pod| Box::pin(gateway::run(pod)) },
     Addon { name: "kubectl", image: "registry.k8s.io/kubectl:", run: |pod| Box::pin(small::kubectl(pod)) },
+    Addon { name: "nginx", image: "docker.io/library/nginx:", run: |pod| Box::pin(nginx::run(pod)) },
     Addon { name: "openbao", image: "placeholder.invalid/openbao", run: |pod| Box::pin(openbao::run(pod)) },
     Addon { name: "sign-in", image: "docker.io/alpine/k8s:", run: |pod| Box::pin(small::sign_in(pod)) },
+    Addon { name: "tinkerbell", image: "ghcr.io/tinkerbell/tinkerbell:", run: |pod| Box::pin(tinkerbell::run(pod)) },
     Addon { name: "zitadel", image: "placeholder.invalid/zitadel", run: |pod| Box::pin(small::zitadel(pod)) },
 ];
 

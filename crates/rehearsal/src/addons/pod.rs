@@ -6,9 +6,9 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use crate::json::{Lenient, contains};
-use crate::kubernetes::{Api, Cache, View, path_of};
+use crate::kubernetes::{Api, Cache, NODES, View, candidates, path_of};
 use crate::machine::Machine;
-use crate::record::Console;
+use crate::record::{Console, locked};
 
 #[derive(Clone)]
 pub(crate) struct Pod {
@@ -22,6 +22,18 @@ pub(crate) struct Pod {
 }
 
 impl Pod {
+    /// The node that it is scheduled on, for a pod that shares that node's network.
+    pub(crate) async fn host(&self) -> Result<Arc<Machine>> {
+        let spec = self.workload.at("/spec/template/spec");
+        anyhow::ensure!(spec["hostNetwork"] == true, "only `hostNetwork: true` is played");
+        let nodes = self.api.list(NODES).await?;
+        let node = *candidates(spec, &nodes).first().context("no node fits")?;
+        let address = node.text("/status/addresses/0/address").parse()?;
+        let machines = locked(&self.machine.world.machines);
+        let found = machines.iter().find(|it| it.ports.addresses().contains(&address));
+        found.cloned().with_context(|| format!("node {} is down", node.name()))
+    }
+
     /// Runs `pass` now, whenever what it read changes, and soon after it fails. Never returns.
     pub(crate) async fn control(&self, pass: impl AsyncFnMut(&View) -> Result<()>) -> Result<()> {
         self.cache.control(&self.console, pass).await;

@@ -69,6 +69,11 @@ impl Worker {
     /// Returns whether nothing is under way.
     async fn step(&mut self) -> Result<bool> {
         let Some(seen) = self.argo.latest(APPLICATIONS, &self.name).await? else { return Ok(true) };
+        if seen.at("/metadata/deletionTimestamp").is_string() {
+            let (_, destination) = self.validate(&seen).await?;
+            let cluster = self.connect(&destination).await?;
+            return super::deletion::finalize(&self.argo, &cluster, &seen).await.map(|()| false);
+        }
         let path = path_in(APPLICATIONS, &self.argo.namespace, &self.name);
         let mut application = seen.clone();
         if let Some(Value::Object(annotations)) = application.pointer_mut("/metadata/annotations")

@@ -6,6 +6,7 @@
 
 mod application;
 mod compare;
+mod deletion;
 mod destination;
 mod health;
 mod lua;

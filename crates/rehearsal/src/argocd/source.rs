@@ -115,17 +115,21 @@ async fn chart(
     cache: &mut ChartCache,
 ) -> Result<(String, Vec<Value>)> {
     only(source, &["repoURL", "chart", "targetRevision", "helm"])?;
-    only(&source["helm"], &["releaseName", "valueFiles"])?;
+    only(&source["helm"], &["releaseName", "valueFiles", "valuesObject"])?;
     let mut values = Vec::new();
     for file in source.texts("/helm/valueFiles") {
         values.push(values_file(argo, application, file).await?);
     }
+    let inline = source.at("/helm/valuesObject");
+    values.extend(inline.is_object().then(|| inline.to_string().into()));
     let release = Release {
         name: source.at("/helm/releaseName").as_str().unwrap_or(application.name()).to_owned(),
         namespace: application.text("/spec/destination/namespace").to_owned(),
         kubernetes: kubernetes.to_owned(),
     };
     let (url, version) = (source.text("/repoURL"), source.text("/targetRevision"));
+    // An address with no scheme is a registry's.
+    let url = &if url.contains("://") { url.to_owned() } else { format!("oci://{url}") };
     let inputs = (source.clone(), release, values);
     if let Some((_, objects)) = cache.as_ref().filter(|(known, _)| *known == inputs) {
         return Ok((version.to_owned(), objects.clone()));

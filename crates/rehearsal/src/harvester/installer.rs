@@ -10,7 +10,7 @@ use tokio::time::sleep;
 
 use super::Install;
 use super::config::Config;
-use crate::internet::placeholder::Placeholder;
+use crate::internet::{self, placeholder::Placeholder};
 use crate::json::Lenient;
 use crate::machine::dhcp::{self, Client};
 use crate::machine::{Addressing, CommandLine, Disk, Exit, IpArgument, Machine, Port};
@@ -103,8 +103,13 @@ fn nic(machine: &Machine, arguments: &CommandLine, link: &str) -> Result<usize> 
 
 async fn write_disk(machine: &Machine, version: &str, config: &Config) -> Result<()> {
     let iso = config.0.text("/install/isourl");
-    let check = http::client(Trust::Only(""), None)?.head(iso).timeout(HTTP_TIMEOUT).send().await;
-    check.and_then(reqwest::Response::error_for_status).context("Checking ISO URL")?;
+    if iso.starts_with("https://") {
+        internet::fetch(machine, iso).await.context("Checking ISO URL")?;
+    } else {
+        let check =
+            http::client(Trust::Only(""), None)?.head(iso).timeout(HTTP_TIMEOUT).send().await;
+        check.and_then(reqwest::Response::error_for_status).context("Checking ISO URL")?;
+    }
     machine.console.say(format_args!("erasing {}", config.0.text("/install/device")));
     machine.erase(Disk::Unfinished)?;
     machine.partition(config.0.text("/install/device"), crate::machine::Layout::Harvester)?;
@@ -125,13 +130,13 @@ async fn write_disk(machine: &Machine, version: &str, config: &Config) -> Result
 
 async fn download(machine: &Machine, url: &str, (tries, pause): Retries) -> Result<Vec<u8>> {
     for _ in 1..tries {
-        match http::download(url).await {
+        match internet::fetch(machine, url).await {
             Ok(content) => return Ok(content),
             Err(error) => machine.console.say_once(error.context("will retry")),
         }
         sleep(Duration::from_secs(pause)).await;
     }
-    http::download(url).await
+    internet::fetch(machine, url).await
 }
 
 struct Webhooks<'a> {

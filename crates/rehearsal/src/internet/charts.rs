@@ -22,6 +22,7 @@ pub(crate) fn find(
     let template = match (repository.trim_end_matches('/'), name) {
         ("https://helm.cilium.io", "cilium") => return cilium(supplies, version),
         ("https://argoproj.github.io/argo-helm", "argo-cd") => return argo_cd(supplies, version),
+        ("oci://ghcr.io/tinkerbell/charts", "tinkerbell") => return tinkerbell(supplies, version),
         (_, "cert-manager") => include_str!("charts/cert-manager.yaml"),
         (_, "external-dns") => include_str!("charts/external-dns.yaml"),
         (_, "kube-prometheus-stack") => include_str!("charts/kube-prometheus-stack.yaml"),
@@ -51,6 +52,14 @@ pub(super) fn argo_cd(supplies: &Supplies, version: &str) -> Result<Vec<u8>> {
         definitions.map(|(number, text)| (format!("definitions/{number}.yaml"), text.into())),
     );
     package(supplies, "argo-cd", version, files)
+}
+
+fn tinkerbell(supplies: &Supplies, version: &str) -> Result<Vec<u8>> {
+    let files = vec![
+        ("values.yaml".into(), include_str!("charts/tinkerbell/values.yaml").into()),
+        ("templates/all.yaml".into(), include_str!("charts/tinkerbell/template.yaml").into()),
+    ];
+    package(supplies, "tinkerbell", version, files)
 }
 
 fn package(

@@ -15,8 +15,8 @@ const PLAIN: &str = "376567988ad370138ad8b2698212367b8edcb69b5fd68c80be1f2ec7d60
 
 #[derive(Default)]
 pub(crate) struct Factory {
-    /// The extensions of each, by id.
-    schematics: Mutex<BTreeMap<String, Vec<String>>>,
+    /// By id.
+    schematics: Mutex<BTreeMap<String, Customization>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -61,7 +61,8 @@ impl Factory {
         }
         let text = format!("customization:{}\n", if body.is_empty() { " {}" } else { &body });
         let id = hex::encode(Sha256::digest(text));
-        locked(&self.schematics).insert(id.clone(), system_extensions.official_extensions);
+        locked(&self.schematics)
+            .insert(id.clone(), Customization { extra_kernel_args, system_extensions });
         Ok(id)
     }
 
@@ -70,7 +71,17 @@ impl Factory {
     }
 
     pub(crate) fn includes(&self, id: &str, extension: &str) -> bool {
-        locked(&self.schematics).get(id).is_some_and(|all| all.iter().any(|it| it == extension))
+        let has = |known: &Customization| {
+            known.system_extensions.official_extensions.iter().any(|it| it == extension)
+        };
+        locked(&self.schematics).get(id).is_some_and(has)
+    }
+
+    /// The kernel arguments of an ISO (siderolabs/talos, `pkg/imager`).
+    pub(crate) fn iso_arguments(&self, id: &str) -> Vec<String> {
+        let own = ["talos.platform=metal", "talos.halt_if_installed=1", "slab_nomerge", "pti=on"];
+        let extra = locked(&self.schematics).get(id).map(|it| it.extra_kernel_args.clone());
+        own.into_iter().map(String::from).chain(extra.unwrap_or_default()).collect()
     }
 }
 

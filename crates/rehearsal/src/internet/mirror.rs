@@ -56,7 +56,7 @@ async fn answer(
     (status, cause).into_response()
 }
 
-fn file(world: &World, path: &str) -> Result<Option<Vec<u8>>> {
+pub(crate) fn file(world: &World, path: &str) -> Result<Option<Vec<u8>>> {
     let chart_version = |name: &'static str, file: &str| {
         let version = file.strip_prefix(name)?.strip_suffix(".tgz")?;
         release(&format!("v{version}")).map(|_| version.to_owned())
@@ -71,8 +71,17 @@ fn file(world: &World, path: &str) -> Result<Option<Vec<u8>>> {
             match name {
                 "kernel-amd64" => Some(Placeholder::TalosKernel(version.into()).bytes()),
                 "initramfs-amd64.xz" => Some(Placeholder::TalosInitramfs(version.into()).bytes()),
+                "metal-amd64.raw.xz" => Some(Placeholder::TalosMetalXz(version.into()).bytes()),
+                "metal-amd64.iso" => {
+                    let arguments = world.factory.iso_arguments(schematic);
+                    Some(Placeholder::TalosIso { version: version.into(), arguments }.bytes())
+                }
                 _ => None,
             }
+        }
+        ["github.com", "tinkerbell", "hook", "releases", "download", version, name] => {
+            let build = name.strip_prefix("hook_").and_then(|it| it.strip_suffix(".tar.gz"));
+            build.map(|build| hook(version, build)).transpose()?
         }
         ["releases.rancher.com", "harvester", version, name] if release(version).is_some() => {
             harvester(version, name)
@@ -122,6 +131,14 @@ fn ipxe() -> std::io::Result<Vec<u8>> {
         }
     }
     tar_gz(members)
+}
+
+fn hook(version: &str, build: &str) -> std::io::Result<Vec<u8>> {
+    let files = [
+        ("vmlinuz", Placeholder::HookKernel(version.into())),
+        ("initramfs", Placeholder::HookInitramfs(version.into())),
+    ];
+    tar_gz(files.map(|(name, file)| (format!("{name}-{build}"), Member::File(file.bytes()))))
 }
 
 fn harvester(version: &str, name: &str) -> Option<Vec<u8>> {

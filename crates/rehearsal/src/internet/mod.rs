@@ -9,8 +9,19 @@ pub(crate) mod placeholder;
 
 use std::io::Write;
 
+use anyhow::{Context, Result};
 use flate2::Compression;
 use flate2::write::GzEncoder;
+
+use crate::machine::Machine;
+use crate::net::{http, services};
+
+/// A machine's download: from the internet if it can reach that, or by plain HTTP within the lab.
+pub(crate) async fn fetch(machine: &Machine, url: &str) -> Result<Vec<u8>> {
+    let Some(path) = url.strip_prefix("https://") else { return http::download(url).await };
+    services::reach(path.split('/').next().unwrap_or_default(), &machine.ports.dns()).await?;
+    mirror::file(&machine.world, path)?.with_context(|| format!("{url}: 404 Not Found"))
+}
 
 /// One member of an archive.
 pub(crate) enum Member {

@@ -8,9 +8,13 @@ const HEADING: &[u8] = b"A placeholder from a Seedbed rehearsal: ";
 const SIZE: usize = 16 << 10;
 
 /// Each holds its release, but iPXE its path in the release's archive.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Placeholder {
     Ipxe(String),
+    /// By the name of its file.
+    TinkerbellIpxe(String),
+    HookKernel(String),
+    HookInitramfs(String),
     AlpineKernel(String),
     AlpineInitramfs(String),
     AlpineModloop(String),
@@ -18,6 +22,12 @@ pub(crate) enum Placeholder {
     Overlay(Vec<String>),
     TalosKernel(String),
     TalosInitramfs(String),
+    TalosIso {
+        version: String,
+        arguments: Vec<String>,
+    },
+    /// A disk image for `metal`, compressed.
+    TalosMetalXz(String),
     HarvesterKernel(String),
     HarvesterInitrd(String),
     HarvesterRootfs(String),

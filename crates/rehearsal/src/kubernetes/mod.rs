@@ -12,7 +12,7 @@ pub(crate) mod workloads;
 
 pub(crate) use api::{Api, Refusal};
 pub(crate) use cache::{Cache, View};
-pub(crate) use pods::{Cluster, DEFINITIONS, definition_sets};
+pub(crate) use pods::{Cluster, DEFINITIONS, candidates, definition_sets};
 
 pub(crate) const NODES: &str = "/api/v1/nodes";
 pub(crate) const SECRETS: &str = "/api/v1/secrets";

@@ -32,7 +32,7 @@ pub(super) struct Networking {
 }
 
 /// The nodes on which the scheduler could place a pod.
-pub(super) fn candidates<'a>(pod: &Value, nodes: &'a [Value]) -> Vec<&'a Value> {
+pub(crate) fn candidates<'a>(pod: &Value, nodes: &'a [Value]) -> Vec<&'a Value> {
     let is_tolerated = |taint: &Value| {
         pod.items("/tolerations").iter().any(|toleration| {
             let matches = |field| {
@@ -41,9 +41,21 @@ pub(super) fn candidates<'a>(pod: &Value, nodes: &'a [Value]) -> Vec<&'a Value> 
             matches("/key") && matches("/effect")
         })
     };
+    let terms = pod.items(
+        "/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms",
+    );
+    let is_wanted = |node: &Value| {
+        let holds = |it: &Value| {
+            it["operator"] != "In"
+                || it.texts("/values").any(|value| value == node.label(it.text("/key")))
+        };
+        terms.is_empty()
+            || terms.iter().any(|term| term.items("/matchExpressions").iter().all(holds))
+    };
     let fits = |node: &&Value| {
         let mut selector = pod["nodeSelector"].as_object().into_iter().flatten();
         selector.all(|(key, value)| node.at("/metadata/labels")[key] == *value)
+            && is_wanted(node)
             && node
                 .items("/spec/taints")
                 .iter()

@@ -2,7 +2,9 @@
 //!
 //! The first follows EDK2's `PxeBcDhcp4.c` and the second iPXE's `net/udp/dhcp.c`, with shorter waits.
 
+use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -16,16 +18,20 @@ use tokio::time::{Instant, timeout_at};
 
 use super::{Addressing, Machine, Port};
 use crate::net::broadcast_socket;
+use crate::record::locked;
 
 /// Seconds to wait for an answer to each try.
 const WAITS: [u64; 4] = [2, 4, 4, 8];
 const SERVER_PORT: u16 = 67;
 const PXE_PORT: u16 = 4011;
+/// How long firmware goes on listening for a second boot server.
+const LAST_CALL: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Client {
     Uefi,
-    Ipxe,
+    /// With the user class that it was built with.
+    Ipxe(&'static str),
     System,
 }
 
@@ -39,7 +45,9 @@ pub(crate) struct Lease {
 pub(crate) async fn lease(machine: &Machine, port: Port, client: Client) -> Result<Lease> {
     let link = machine.ports.link_name(port);
     let mac = machine.hardware.nics[port.nic].mac;
-    let session = Session { socket: broadcast_socket(&link, 68)?, id: rand::random(), mac, client };
+    let socket = broadcast_socket(&link, 68)?;
+    let session =
+        Session { socket, id: rand::random(), mac, client, boot_servers: Mutex::default() };
     let (offer, proxy) = session.discover().await?;
 
     let mut request = session.message(MessageType::Request);
@@ -54,6 +62,15 @@ pub(crate) async fn lease(machine: &Machine, port: Port, client: Client) -> Resu
         return Ok(Lease { addressing, boot: None });
     }
     machine.ports.connect(&addressing).await?;
+    let deadline = Instant::now() + LAST_CALL;
+    while session.receive(&session.socket, deadline).await.is_some() {}
+    // Real firmware would take either, and so boot something else from one day to the next.
+    if let [one, other, ..] = Vec::from_iter(locked(&session.boot_servers).clone())[..] {
+        let fault =
+            format!("two boot servers answered {}: {one} and {other}", machine.hardware.name);
+        machine.world.record.count_fault(&fault);
+        bail!(fault);
+    }
 
     let boot = match proxy {
         None => boot_file(&granted),
@@ -75,6 +92,8 @@ struct Session {
     id: u32,
     mac: [u8; 6],
     client: Client,
+    /// Each server that has told it what to boot, or offered to.
+    boot_servers: Mutex<BTreeSet<Ipv4Addr>>,
 }
 
 impl Session {
@@ -89,10 +108,7 @@ impl Session {
                 if offer.opts().msg_type() != Some(MessageType::Offer) {
                     continue;
                 }
-                if let Some(DhcpOption::ClassIdentifier(class)) =
-                    offer.opts().get(OptionCode::ClassIdentifier)
-                    && class.starts_with(b"PXEClient")
-                {
+                if is_from_pxe_server(&offer) {
                     proxy = Some(offer.clone());
                 }
                 if !offer.yiaddr().is_unspecified() && port == SERVER_PORT {
@@ -112,7 +128,7 @@ impl Session {
     /// Whether a PXE server's offer is enough, with no second question to its port 4011.
     fn boots_directly(&self, offer: &Message) -> bool {
         match self.client {
-            Client::Ipxe => !offer.siaddr().is_unspecified() && boot_file(offer).is_some(),
+            Client::Ipxe(_) => !offer.siaddr().is_unspecified() && boot_file(offer).is_some(),
             _ => offer.opts().get(OptionCode::VendorExtensions).is_some(),
         }
     }
@@ -149,6 +165,9 @@ impl Session {
                 && (reply.opcode(), reply.xid(), reply.hlen()) == (Opcode::BootReply, self.id, 6)
                 && reply.chaddr() == self.mac
             {
+                if is_from_pxe_server(&reply) || boot_file(&reply).is_some() {
+                    locked(&self.boot_servers).extend(server_identifier(&reply));
+                }
                 return Some((reply, peer.port()));
             }
         }
@@ -167,8 +186,8 @@ impl Session {
             options.insert(DhcpOption::ClientNetworkInterface(1, 3, 16));
             options.insert(DhcpOption::ClientMachineIdentifier([&[0; 11][..], &self.mac].concat()));
         }
-        if self.client == Client::Ipxe {
-            options.insert(DhcpOption::UserClass(b"iPXE".into()));
+        if let Client::Ipxe(class) = self.client {
+            options.insert(DhcpOption::UserClass(class.into()));
             // HTTP, HTTPS, TFTP, DNS, EFI and menus; then the version.
             let mut features: Vec<u8> = [0x13, 0x14, 0x15, 0x17, 0x24, 0x27]
                 .into_iter()
@@ -195,6 +214,11 @@ fn addressing(lease: &Message, port: Port) -> Result<Addressing> {
     }
     anyhow::ensure!(!addressing.addresses.is_empty(), "the DHCP lease has no subnet mask");
     Ok(addressing)
+}
+
+fn is_from_pxe_server(reply: &Message) -> bool {
+    let class = reply.opts().get(OptionCode::ClassIdentifier);
+    matches!(class, Some(DhcpOption::ClassIdentifier(class)) if class.starts_with(b"PXEClient"))
 }
 
 fn server_identifier(reply: &Message) -> Option<Ipv4Addr> {

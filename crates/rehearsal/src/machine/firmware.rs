@@ -20,7 +20,13 @@ pub(super) async fn network_boot(machine: &Machine) -> Result<ipxe::Outcome> {
     match Placeholder::read(&file) {
         Some(Placeholder::Ipxe(build)) if Placeholder::is_x64_uefi(&build) => {
             machine.console.say(format_args!("iPXE ({build}) loaded from {server}"));
-            ipxe::run(machine, port, server).await
+            ipxe::run(machine, port, server, "iPXE").await
+        }
+        Some(Placeholder::TinkerbellIpxe(build))
+            if ["ipxe.efi", "snp-x86_64.efi"].contains(&&*build) =>
+        {
+            machine.console.say(format_args!("Tinkerbell's iPXE ({build}) loaded from {server}"));
+            ipxe::run(machine, port, server, "Tinkerbell").await
         }
         found => bail!("{name} is not a program for 64-bit UEFI; it is {found:?}"),
     }

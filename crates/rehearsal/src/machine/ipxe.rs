@@ -23,6 +23,7 @@ pub(super) enum Outcome {
     Reset(Exit),
 }
 
+#[derive(Clone)]
 pub(super) struct Linux {
     pub kernel: Placeholder,
     pub initrds: Vec<Placeholder>,
@@ -30,12 +31,18 @@ pub(super) struct Linux {
 }
 
 /// Runs iPXE, which the firmware loaded from `origin`.
-pub(super) async fn run(machine: &Machine, port: Port, origin: Ipv4Addr) -> Result<Outcome> {
+pub(super) async fn run(
+    machine: &Machine,
+    port: Port,
+    origin: Ipv4Addr,
+    class: &'static str,
+) -> Result<Outcome> {
     let mac = machine.hardware.nics[port.nic].mac_text();
     let settings = [("mac", mac.as_str()), ("platform", "efi"), ("buildarch", "x86_64")];
     let mut ipxe = Ipxe {
         machine,
         port,
+        class,
         settings: settings.map(|(name, value)| (name.to_owned(), value.to_owned())).into(),
         base: Url::parse(&format!("tftp://{origin}/"))?,
         selected: None,
@@ -56,6 +63,8 @@ pub(super) async fn run(machine: &Machine, port: Port, origin: Ipv4Addr) -> Resu
 struct Ipxe<'a> {
     machine: &'a Machine,
     port: Port,
+    /// Its DHCP user class.
+    class: &'static str,
     settings: BTreeMap<String, String>,
     /// What relative addresses are relative to: the running script.
     base: Url,
@@ -97,7 +106,10 @@ impl Ipxe<'_> {
                 .with_context(|| format!("{}: Exec format error", image.url))
         };
         let kernel = identify(&image)?;
-        ensure!(!matches!(kernel, Placeholder::Ipxe(_)), "iPXE was handed iPXE again, for ever");
+        ensure!(
+            !matches!(kernel, Placeholder::Ipxe(_) | Placeholder::TinkerbellIpxe(_)),
+            "iPXE was handed iPXE again, for ever"
+        );
         let initrds = self.initrds.iter().map(identify).collect::<Result<_>>()?;
         Ok(Some(Outcome::Boot(Linux { kernel, initrds, arguments: image.arguments })))
     }
@@ -189,7 +201,7 @@ impl Ipxe<'_> {
     }
 
     async fn configure(&mut self) -> Result<Option<(Ipv4Addr, String)>> {
-        let lease = dhcp::lease(self.machine, self.port, Client::Ipxe).await?;
+        let lease = dhcp::lease(self.machine, self.port, Client::Ipxe(self.class)).await?;
         let address = lease.addressing.addresses.first().map(|(_, address)| *address);
         for (name, value) in [
             ("ip", address.map(|address| address.addr())),

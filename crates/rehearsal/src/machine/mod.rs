@@ -7,7 +7,9 @@ pub(crate) mod bmc;
 mod command_line;
 pub(crate) mod dhcp;
 mod firmware;
+mod hook;
 mod ipxe;
+pub(crate) mod nas;
 pub(crate) mod pci;
 pub(crate) mod person;
 mod ports;
@@ -44,6 +46,8 @@ pub(crate) struct Machine {
     pub world: Arc<World>,
     pub boot_override: Mutex<BootOverride>,
     disk: Mutex<Disk>,
+    /// What an attached ISO would start. It comes after the disk and before the network.
+    disc: Mutex<Option<ipxe::Linux>>,
     /// The device that an installer partitioned, and how.
     layout: Mutex<Option<(String, Layout)>>,
     /// Every send, even of the same value, ends the running boot.
@@ -94,9 +98,11 @@ impl Machine {
             world,
             boot_override: Mutex::default(),
             disk: Mutex::new(Disk::Blank),
+            disc: Mutex::default(),
             layout: Mutex::default(),
             power: watch::Sender::new(false),
         });
+        locked(&machine.world.machines).push(machine.clone());
         let (running, power) = (machine.clone(), machine.power.subscribe());
         thread::Builder::new().spawn(move || {
             if let Err(error) = running.live(power) {
@@ -196,12 +202,23 @@ impl Machine {
         if chosen.legacy {
             bail!("the BMC was told to boot in legacy BIOS mode, which is not played");
         }
+        let disc = locked(&self.disc).clone();
+        if let Some(linux) = disc.filter(|_| is_blank) {
+            return self.boot_linux(linux).await;
+        }
         if is_blank || (chosen.network && chosen.lasts != Lasts::Disabled) {
             self.console.say("Start PXE over IPv4");
             match firmware::network_boot(self).await {
                 Ok(ipxe::Outcome::Boot(linux)) => return self.boot_linux(linux).await,
                 Ok(ipxe::Outcome::Reset(exit)) => return Ok(exit),
                 Ok(ipxe::Outcome::Exit) => self.console.say("iPXE returned to the firmware"),
+                // Every VM starts as soon as it is made, whether or not it has anything to boot.
+                Err(error)
+                    if is_blank && self.hardware.nics.iter().any(|it| it.network.is_some()) =>
+                {
+                    self.console.say(error.context("waiting in the boot manager"));
+                    future::pending::<()>().await;
+                }
                 Err(error) if is_blank => return Err(error.context("no bootable device")),
                 Err(error) => self.console.say(error),
             }
@@ -239,6 +256,12 @@ impl Machine {
                 if release == other =>
             {
                 vyos::install(self, release, &linux.arguments).await
+            }
+
+            (Placeholder::HookKernel(version), [Placeholder::HookInitramfs(other)])
+                if version == other =>
+            {
+                hook::boot(self, &arguments).await
             }
             (kernel, initrds) => bail!("kernel panic: {kernel:?} cannot start with {initrds:?}"),
         }

@@ -11,7 +11,8 @@ use serde_json::Value;
 use tokio::time::sleep;
 
 use super::bmc::Woken;
-use super::{BootOverride, Lasts, Machine};
+use super::{BootOverride, Lasts, Machine, nas};
+use crate::json::Lenient;
 use crate::record::locked;
 
 /// How long they watch a machine that should be waking.
@@ -23,6 +24,13 @@ pub(crate) async fn attend(events: PathBuf, machines: Vec<Arc<Machine>>, woken: 
         sleep(Duration::from_millis(100)).await;
         for line in tail.new_lines(&events).unwrap_or_default() {
             let event: Value = serde_json::from_slice(&line).unwrap_or_default();
+            if let Some(world) =
+                machines.first().map(|it| &it.world).filter(|_| event["request"] == "make-vm")
+            {
+                let made =
+                    nas::make_vm(world, event.text("/subject"), event.text("/message")).await;
+                made.unwrap_or_else(|error| world.record.console("NAS").halt(&error));
+            }
             let machine = machines.iter().find(|it| event["subject"] == it.hardware.name);
             let Some(machine) = machine.filter(|_| event["event"] == "ask") else { continue };
             if event["request"] == "network-boot" {

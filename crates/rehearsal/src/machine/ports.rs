@@ -93,7 +93,15 @@ impl Ports {
     }
 
     pub(crate) async fn hold_vip(&self, port: Port, vip: Ipv4Addr) -> Result<()> {
-        self.host.add_address(self.link(port), vip.into()).await
+        self.host.add_address(self.link(port), vip.into()).await?;
+        // In place of a gratuitous ARP: a question from the VIP also tells everyone where it is.
+        let held = locked(&self.current).addresses.clone();
+        if let Some(anyone) =
+            held.iter().find_map(|(_, net)| net.hosts().next_back().filter(|_| net.contains(&vip)))
+        {
+            let _ = self.host.udp(vip, 0)?.send_to(&[], (anyone, 9)).await;
+        }
+        Ok(())
     }
 
     pub(crate) async fn release_vip(&self, vip: Ipv4Addr) -> Result<()> {

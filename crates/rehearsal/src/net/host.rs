@@ -11,6 +11,7 @@ use ipnet::Ipv4Net;
 use nix::sched::{CloneFlags, setns, unshare};
 use rtnetlink::packet_route::address::AddressAttribute;
 use rtnetlink::{Handle, LinkUnspec, RouteMessageBuilder};
+use tokio::net::{TcpListener, UdpSocket};
 
 pub(crate) struct Host {
     namespace: File,
@@ -61,6 +62,20 @@ impl Host {
     /// Runs `work` here. A socket that it opens stays here, whichever thread then uses it.
     pub(crate) fn inside<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         on_own_thread(|| self.enter().and_then(|()| work()))
+    }
+
+    pub(crate) fn tcp(&self, address: Ipv4Addr, port: u16) -> Result<TcpListener> {
+        let listener = self.inside(|| Ok(std::net::TcpListener::bind((address, port))?));
+        let listener = listener.with_context(|| format!("listen tcp {address}:{port}"))?;
+        listener.set_nonblocking(true)?;
+        Ok(TcpListener::from_std(listener)?)
+    }
+
+    pub(crate) fn udp(&self, address: Ipv4Addr, port: u16) -> Result<UdpSocket> {
+        let socket = self.inside(|| Ok(std::net::UdpSocket::bind((address, port))?));
+        let socket = socket.with_context(|| format!("listen udp {address}:{port}"))?;
+        socket.set_nonblocking(true)?;
+        Ok(UdpSocket::from_std(socket)?)
     }
 
     /// Changes a kernel setting under `net.ipv4`.

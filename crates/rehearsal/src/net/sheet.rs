@@ -6,6 +6,8 @@ use std::sync::{Arc, OnceLock};
 
 use seedbed_model::Mac;
 
+use crate::machine::nas;
+
 #[derive(Clone, Default)]
 pub(crate) struct Sheet(Arc<OnceLock<PathBuf>>);
 
@@ -17,7 +19,9 @@ impl Sheet {
     /// Whether a NIC's port takes this tag. Until there is a sheet, every port takes every tag.
     pub(crate) fn carries(&self, mac: [u8; 6], tag: u16) -> bool {
         let sheet = self.0.get().and_then(|path| fs::read_to_string(path).ok());
-        sheet.is_none_or(|sheet| tags(&sheet, &Mac::from(mac).to_string()).contains(&tag))
+        // A VM on the NAS shares its port.
+        let port = if mac == nas::MAC { "NAS".to_owned() } else { Mac::from(mac).to_string() };
+        sheet.is_none_or(|sheet| tags(&sheet, &port).contains(&tag))
     }
 }
 

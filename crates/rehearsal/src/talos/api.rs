@@ -86,6 +86,7 @@ impl Node {
             ("EtcdMemberList", _) => self.etcd_members().await,
             ("EtcdForfeitLeadership", _) => self.forfeit_leadership().await,
             ("EtcdLeaveCluster", Some(install)) => self.leave_etcd(install).await,
+            ("Reset", Some(install)) => self.reset(install, &grpc::receive(request).await?),
             ("Shutdown", _) => {
                 self.machine.console.say("shutdown via API received");
                 self.shutdown.notify_one();

@@ -64,6 +64,13 @@ impl Image {
     }
 }
 
+impl Install {
+    /// A disk that the image for `metal` was written to. It reads no drive.
+    pub(crate) fn metal(version: String) -> Self {
+        Self { version, config: Mutex::default(), user_data: None, membership: Mutex::default() }
+    }
+}
+
 /// Saves a config to the disk. Talos reads user data only while it has none.
 ///
 /// Returns how the boot ends, if it cannot go on.

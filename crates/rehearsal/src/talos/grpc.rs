@@ -149,3 +149,11 @@ pub(super) struct EtcdForfeitLeadership {
     #[prost(string, tag = 2)]
     pub member: String,
 }
+
+#[derive(Message)]
+pub(super) struct ResetRequest {
+    #[prost(bool, tag = 1)]
+    pub graceful: bool,
+    #[prost(bool, tag = 2)]
+    pub reboot: bool,
+}

@@ -14,6 +14,7 @@ use super::etcd::Etcd;
 use super::{Install, Node, Standing, grpc};
 use crate::json::Lenient;
 use crate::kubernetes::servers::Membership;
+use crate::machine::Disk;
 use crate::record::locked;
 
 impl Node {
@@ -96,6 +97,23 @@ impl Node {
         fs::remove_dir_all(self.machine.files().join("etcd"))
             .map_err(|error| failed(error.into()))?;
         self.machine.console.say("left etcd, and removed its data");
+        Ok(Vec::new())
+    }
+
+    /// Without `graceful`, a member goes on being counted by the others.
+    pub(super) fn reset(&self, install: &Install, request: &grpc::ResetRequest) -> Answer {
+        if request.graceful || request.reboot {
+            return Err(Status::unimplemented(
+                "only a reset that is not graceful and powers off is played",
+            ));
+        }
+        if locked(&install.membership).is_some() {
+            let name = &self.machine.hardware.name;
+            self.machine.world.record.count_fault(&format!("{name} was wiped while in etcd"));
+        }
+        self.machine.erase(Disk::Blank).map_err(|error| unknown(&error))?;
+        self.machine.console.say("reset request received; the system disk is wiped");
+        self.shutdown.notify_one();
         Ok(Vec::new())
     }
 

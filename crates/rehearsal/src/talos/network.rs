@@ -15,7 +15,10 @@ use crate::site::Hardware;
 pub(super) async fn from_arguments(machine: &Machine, arguments: &CommandLine) -> Result<()> {
     let (mut addressing, mut leased) = (Addressing::default(), Vec::new());
     for ip in arguments.ip()? {
-        let nic = match ip.link {
+        // `vlan=eth0.30:eth0` makes the link that `ip=` then names.
+        let vlan = arguments.get("vlan").and_then(|it| it.strip_prefix(ip.link)?.strip_prefix(':'));
+        let tag = vlan.and_then(|_| ip.link.split_once('.')?.1.parse().ok());
+        let nic = match vlan.unwrap_or(ip.link) {
             "" => machine.hardware.boot_nic(),
             name => machine
                 .hardware
@@ -24,7 +27,7 @@ pub(super) async fn from_arguments(machine: &Machine, arguments: &CommandLine) -
         };
         match ip.address {
             Some(address) => {
-                let addresses = vec![(Port::untagged(nic), address)];
+                let addresses = vec![(Port { nic, vlan: tag }, address)];
                 addressing.extend(Addressing { addresses, gateway: ip.gateway, dns: ip.dns });
             }
             None => leased.push(Port::untagged(nic)),

@@ -23,6 +23,10 @@ properties:
             format: int64
             description: Its size. An install refuses a disk that is more than a tenth off.
             minimum: 1000000000
+      held:
+        type: boolean
+        description: Whether a workstation boots it for now. Tinkerbell is then not told of it, and so does not answer it.
+        default: false
       loader:
         type: string
         description: The iPXE build. snponly uses the firmware's NIC driver, and ipxe its own.

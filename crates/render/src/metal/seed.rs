@@ -3,23 +3,24 @@
 //! The seed boots the first node and no other, and only into Talos's maintenance mode. That writes
 //! nothing to a disk until a config is pushed, so it needs no workflow and serves no secret.
 
-use seedbed_model::{Chart, Git, Item, Lab, Loader, Lock, Machine, Platform};
+use seedbed_model::{Chart, Git, Lab, Loader, Lock, PhysicalNode, Platform};
 use serde_json::{Value, json};
 
 use super::NAMESPACE;
 use super::server::{Download, Server};
 use crate::manifest::Manifest;
-use crate::talos::Schematic;
+use crate::talos::{Maintenance, Schematic};
 use crate::{Repository, argocd, charts};
 
 const FOLDER: &str = "bootstrap/seed";
 /// The name of its node, its project and its Application.
-const SEED: &str = "seed";
+pub const SEED: &str = "seed";
+/// The file that sets the rest going.
+pub const SEED_APPLICATION: &str = "bootstrap/application.yaml";
 const ARGO: &str = "argoproj.io/v1alpha1";
 
 pub(super) fn render(lab: &Lab, lock: &Lock, platform: &Platform, repository: &mut Repository) {
-    let founder = platform.founder().and_then(|node| node.host.machine());
-    let (Some(seed), Some(git), Some(machine)) = (&lab.boot.seed, &lab.git, founder) else {
+    let (Some(seed), Some(git), Some(first)) = (&lab.boot.seed, &lab.git, lab.first_node()) else {
         return;
     };
     let server = Server { node: SEED, address: *seed.address };
@@ -32,8 +33,8 @@ pub(super) fn render(lab: &Lab, lock: &Lock, platform: &Platform, repository: &m
         "path": FOLDER,
     });
     repository.add_yaml(
-        "bootstrap/application.yaml",
-        "Applied to the seed by hand. Deleting this Application removes what it made there,\n\
+        SEED_APPLICATION,
+        "Applied to the seed directly. Deleting this Application removes what it made there,\n\
          which must happen before the platform's own Tinkerbell can start.",
         [json!(project(git, registry)), application(SEED, &folder)],
     );
@@ -42,6 +43,8 @@ pub(super) fn render(lab: &Lab, lock: &Lock, platform: &Platform, repository: &m
         "Privileged, because Tinkerbell and NGINX use the node's own network.",
         [Manifest::new("v1", "Namespace", NAMESPACE)
             .label("pod-security.kubernetes.io/enforce", "privileged")
+            // The platform's own Tinkerbell could not start in one that is still being deleted.
+            .sync_option("Delete=false")
             .wave(-1)],
     );
     let source = json!({
@@ -61,11 +64,13 @@ pub(super) fn render(lab: &Lab, lock: &Lock, platform: &Platform, repository: &m
     let schematic = Schematic::metal(platform);
     let files = ["kernel-amd64", "initramfs-amd64.xz"]
         .map(|file| Download::talos(&schematic, *platform.talos, file));
-    repository.add_yaml(
-        format!("{FOLDER}/hardware.yaml"),
-        "Boots the first node into Talos's maintenance mode, until lab.lock records its install.",
-        [hardware(lock, machine, &server, &files)],
-    );
+    if !lock.holds(first.machine) {
+        repository.add_yaml(
+            format!("{FOLDER}/hardware.yaml"),
+            "Boots the first node into Talos's maintenance mode, until lab.lock records its install.",
+            [hardware(lab, lock, &first, &server, &files)],
+        );
+    }
     repository.add_yaml(
         format!("{FOLDER}/files.yaml"),
         "Serves Talos's kernel and initramfs.",
@@ -91,7 +96,8 @@ fn application(name: &str, source: &Value) -> Value {
         "source": source,
         "destination": { "name": argocd::PLATFORM, "namespace": NAMESPACE },
         "syncPolicy": {
-            "automated": { "selfHeal": true },
+            // Pruning is how Tinkerbell forgets a machine that a workstation takes back.
+            "automated": { "selfHeal": true, "prune": true },
             "syncOptions": ["ServerSideApply=true"],
             // Tinkerbell installs its own kinds when it starts.
             "retry": { "limit": -1, "refresh": true, "backoff": { "duration": "5s", "factor": 2, "maxDuration": "1m" } },
@@ -101,16 +107,19 @@ fn application(name: &str, source: &Value) -> Value {
 }
 
 fn hardware(
+    lab: &Lab,
     lock: &Lock,
-    machine: &Item<Machine>,
+    node: &PhysicalNode<'_>,
     server: &Server<'_>,
     [kernel, initramfs]: &[Download; 2],
 ) -> Manifest {
+    let machine = node.machine;
     // A machine that is switched off looks blank. If it is not, Talos stops there.
     let script = format!(
         "kernel {} initrd=initramfs-amd64.xz talos.platform=metal slab_nomerge pti=on console=tty0 \
-         talos.halt_if_installed=1\ninitrd {}\nboot\n",
+         talos.halt_if_installed=1 {}\ninitrd {}\nboot\n",
         server.url(&kernel.path),
+        Maintenance::of(lab, lock, node).arguments.join(" "),
         server.url(&initramfs.path),
     );
     let binary = match *machine.loader {

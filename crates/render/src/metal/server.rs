@@ -12,7 +12,13 @@ use crate::talos::Schematic;
 
 /// The folder under which the keys of the Secret that arms machines are served.
 pub(super) const CONFIGS: &str = "configs";
-const FILES_PORT: u16 = 7173;
+/// That Secret.
+pub const ARMED: &str = "armed";
+/// The two Deployments.
+pub const SERVERS: [&str; 2] = ["tinkerbell", "files"];
+/// Tinkerbell's own, as its chart has it.
+pub const HTTP_PORT: u16 = 7080;
+pub const FILES_PORT: u16 = 7173;
 const NGINX: &str = "docker.io/library/nginx:1.29.5-alpine";
 /// Takes a path, an address and a SHA-256 hash or `-` for each file.
 const FETCH: &str = r#"cd /files
@@ -125,7 +131,7 @@ impl Server<'_> {
                     "volumes": [
                         { "name": "files", "emptyDir": {} },
                         { "name": "config", "configMap": { "name": "files" } },
-                        { "name": "armed", "secret": { "secretName": "armed", "optional": true } },
+                        { "name": "armed", "secret": { "secretName": ARMED, "optional": true } },
                     ],
                 },
             },

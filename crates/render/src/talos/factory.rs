@@ -1,10 +1,13 @@
 //! What the lab asks of the Talos Image Factory: schematics, and the disk images built from them.
 
 use std::collections::BTreeSet;
+use std::net::Ipv4Addr;
 
 use seedbed_model::{Lab, Lock, Platform, Provider, Tenant, Version, VmInstall};
 use serde_json::json;
 use sha2::{Digest, Sha256};
+
+use super::Maintenance;
 
 const FACTORY: &str = "factory.talos.dev";
 /// Harvester learns a VM's address from it, and shuts the VM down through it.
@@ -45,6 +48,15 @@ impl Schematic {
         Self::with([GUEST_AGENT])
     }
 
+    /// For the ISO that starts the seed, which then has its address with nothing typed.
+    pub fn seed(lab: &Lab, platform: &Platform, address: Ipv4Addr) -> Self {
+        let network = Maintenance::at(lab, &platform.network, address, "eth0").arguments;
+        // By hand, since Go leaves these unquoted and the id is the hash of the text.
+        let arguments = ["net.ifnames=0".to_owned()].into_iter().chain(network);
+        let list = arguments.fold(String::new(), |list, it| list + "        - " + &it + "\n");
+        Self { text: format!("customization:\n    extraKernelArgs:\n{list}") }
+    }
+
     /// Sorted, so that reordering the lab file's list asks for no new image.
     fn with<'a>(extensions: impl IntoIterator<Item = &'a str>) -> Self {
         let extensions = BTreeSet::from_iter(extensions);
@@ -65,7 +77,7 @@ impl Schematic {
     }
 
     /// The address of one file, such as `kernel-amd64`.
-    pub(crate) fn file(&self, version: Version, file: &str) -> String {
+    pub fn file(&self, version: Version, file: &str) -> String {
         format!("https://{FACTORY}/image/{}/v{version}/{file}", self.id())
     }
 

@@ -44,7 +44,7 @@ pub(crate) fn follows(application: &Value, lab: &Lab) -> bool {
     })
 }
 
-pub(super) fn is_at(application: &Value, commit: &str) -> bool {
+pub(crate) fn is_at(application: &Value, commit: &str) -> bool {
     one_or_several(&application["status"]["sync"], "revision").iter().any(|it| it == commit)
 }
 

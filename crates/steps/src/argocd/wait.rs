@@ -174,7 +174,7 @@ fn is_refreshing(application: &Value) -> bool {
 }
 
 /// A failure only leaves Argo CD to look in its own time.
-async fn refresh(platform: &Kubernetes, name: &str) {
+pub(crate) async fn refresh(platform: &Kubernetes, name: &str) {
     for (collection, key, value) in [(APPLICATIONS, REFRESH, "normal"), (SETS, REFRESH_SET, "true")]
     {
         for object in platform.list(collection).await.unwrap_or_default() {

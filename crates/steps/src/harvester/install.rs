@@ -22,9 +22,9 @@ use crate::{Cleared, Gate, Site, Standing, boot};
 
 const CONFIG: &str = "config.yaml";
 const STARTED: &str = "STARTED";
-const SUCCEEDED: &str = "SUCCEEDED";
-const FAILED: &str = "FAILED";
-const REPORTS: [&str; 3] = [STARTED, SUCCEEDED, FAILED];
+pub(crate) const SUCCEEDED: &str = "SUCCEEDED";
+pub(crate) const FAILED: &str = "FAILED";
+pub(crate) const REPORTS: [&str; 3] = [STARTED, SUCCEEDED, FAILED];
 
 /// The installer checks the hardware at once, and halts without a word to us if it is displeased.
 const START_DEADLINE: Duration = Duration::from_mins(5);
@@ -144,26 +144,27 @@ impl Install<'_> {
         }
     }
 
-    async fn payload(&self, urls: &Urls) -> Result<Payload> {
+    /// The installer's config, with the lab's secrets in it.
+    pub(crate) async fn config(&self, iso_url: String, urls: &Urls) -> Result<String> {
         let (site, harvester) = (self.site, self.harvester);
         let token = site.secrets.get(&Secret::HarvesterToken).await?;
         let password = site.secrets.get(&Secret::HarvesterNodePassword).await?;
         let secrets = InstallSecrets {
             token: token.expose_secret(),
             password: password.expose_secret(),
-            iso_url: urls.download(HARVESTER_ISO),
+            iso_url,
             webhooks: REPORTS
                 .map(|event| Webhook { event, method: "POST", url: urls.report(event) })
                 .into(),
         };
         let entry = harvester.nodes.iter().find(|entry| entry.machine.is(self.node.machine));
-        let config = install_config(
-            &site.lab,
-            &site.lock(),
-            harvester,
-            entry.context("the node is not in the lab")?,
-            &secrets,
-        );
+        let entry = entry.context("the node is not in the lab")?;
+        Ok(install_config(&site.lab, &site.lock(), harvester, entry, &secrets))
+    }
+
+    async fn payload(&self, urls: &Urls) -> Result<Payload> {
+        let (site, harvester) = (self.site, self.harvester);
+        let config = self.config(urls.download(HARVESTER_ISO), urls).await?;
         let cached = |file: &str| {
             (file.to_owned(), site.downloads().path(&release_file(*harvester.version, file)))
         };

@@ -69,7 +69,7 @@ pub(crate) struct Bootstrap<'a> {
 }
 
 impl Site {
-    fn is_bootstrapped(&self) -> bool {
+    pub(crate) fn is_bootstrapped(&self) -> bool {
         self.lock().bootstraps.contains_key(&Cluster::Platform.to_string())
     }
 }

@@ -2,7 +2,6 @@
 //!
 //! Except for a reinstall, booting writes nothing: the disk is erased once the config is pushed.
 
-use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -10,12 +9,13 @@ use async_trait::async_trait;
 use secrecy::SecretString;
 use seedbed_drivers::talos::{self, API_PORT, Disk, Node};
 use seedbed_engine::{Advise, Failure, Progress, Seen, Step};
-use seedbed_model::{Item, Machine, Network, PhysicalNode, Platform, Size};
+use seedbed_model::{Item, Machine, PhysicalNode, Platform, Size};
 use seedbed_netboot::{BootOrder, Payload, What};
+use seedbed_render::talos::Maintenance;
 
 use crate::downloads::{TALOS_INITRD, TALOS_KERNEL, talos_file};
 use crate::install::{BOOT_DEADLINE, boot_advice, listens};
-use crate::{Cleared, Gate, Site, Standing, boot, power};
+use crate::{Cleared, Gate, Site, Standing, boot, power, seed};
 
 /// The node pulls its installer image from the internet.
 const INSTALL_DEADLINE: Duration = Duration::from_mins(30);
@@ -46,10 +46,16 @@ impl Step for Install<'_> {
         let config = super::machine_config(site, entry)
             .await
             .advise("mend the lab file or the patch that it names")?;
-        let waiting = site.talos_node(self.maintenance_address().0).await?;
+        let waiting = site.talos_node(self.maintenance().address).await?;
 
         if self.is_replaced() || site.recorded_standing(node)? == Standing::Blank {
-            if site.has_begun(node.machine)? && in_maintenance(&waiting).await {
+            if site.goes_through_tinkerbell(node.machine) {
+                self.refuse_stranger(&waiting).await?;
+                if !seed::boot_first_node(site, node, &waiting, progress).await? {
+                    site.await_found(node, progress).await?;
+                    return Ok(site.record_install(node, *self.platform.talos)?);
+                }
+            } else if site.has_begun(node.machine)? && in_maintenance(&waiting).await {
                 site.has_consent(node.machine)?;
                 site.forget_install(node)?;
             } else {
@@ -143,8 +149,6 @@ impl Install<'_> {
     }
 
     fn order(&self, wipe: bool) -> BootOrder {
-        let (address, network) = self.maintenance_address();
-        let nic = &self.node.machine.boot_nic;
         let mut arguments: Vec<String> =
             ["talos.platform=metal", "slab_nomerge", "pti=on", "console=tty0"]
                 .map(str::to_owned)
@@ -154,19 +158,7 @@ impl Install<'_> {
             if wipe { "talos.experimental.wipe=system" } else { "talos.halt_if_installed=1" }
                 .to_owned(),
         );
-        let link = if let Some(vlan) = self.site.lab.tag(network) {
-            arguments.push(format!("vlan={0}.{vlan}:{0}", nic.name));
-            format!("{}.{vlan}", nic.name)
-        } else {
-            format!("enx{}", nic.mac.to_string().replace(':', ""))
-        };
-        // A fixed address, because another server's lease could not be found again after a kill.
-        let dns = network.dns.first().map(ToString::to_string).unwrap_or_default();
-        arguments.push(format!(
-            "ip={address}::{}:{}::{link}:off:{dns}",
-            network.gateway,
-            network.subnet.netmask()
-        ));
+        arguments.extend(self.maintenance().arguments);
         BootOrder {
             kernel: TALOS_KERNEL.to_owned(),
             initrds: vec![TALOS_INITRD.to_owned()],
@@ -174,13 +166,8 @@ impl Install<'_> {
         }
     }
 
-    /// Its reservation on the boot network if it has one, and else its own address.
-    fn maintenance_address(&self) -> (Ipv4Addr, &Item<Network>) {
-        let lab = &self.site.lab;
-        match self.site.lock().boot_address(lab, self.node.machine) {
-            Some(reserved) => (reserved, &lab.boot.network),
-            None => (self.node.address, self.node.network),
-        }
+    fn maintenance(&self) -> Maintenance {
+        Maintenance::of(&self.site.lab, &self.site.lock(), &self.node)
     }
 
     /// Talos answers at the node's address, but neither in maintenance mode nor to our keys.
@@ -231,7 +218,7 @@ impl Install<'_> {
     }
 }
 
-async fn in_maintenance(node: &Node) -> bool {
+pub(crate) async fn in_maintenance(node: &Node) -> bool {
     listens(node.address, API_PORT).await && node.maintenance_links().await.is_ok()
 }
 

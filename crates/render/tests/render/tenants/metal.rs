@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Command;
 
-use seedbed_model::{Install, System};
+use seedbed_model::{Custody, Install, System};
 use seedbed_testkit::{Lack, need, program};
 use serde_json::{Value, json};
 
@@ -193,6 +193,24 @@ fn the_first_action_refuses_an_installed_machine_and_a_wrong_disk() {
             }
             None => _ = outcome.unwrap(),
         }
+    }
+}
+
+#[test]
+fn neither_tinkerbell_is_told_of_a_machine_that_a_workstation_boots() {
+    for (custody, is_known) in
+        [(Custody::Workstation, false), (Custody::Probe, false), (Custody::Tinkerbell, true)]
+    {
+        let hold = |_: &_, lock: &mut seedbed_model::Lock| {
+            _ = lock.custody.insert("um760".into(), custody)
+        };
+        let rendered = Rendered::with(&with_seed(), hold);
+        assert_eq!(
+            rendered.repository.files.contains_key("bootstrap/seed/hardware.yaml"),
+            is_known
+        );
+        let hardware = need!(composed(&rendered, "hardware/um760"));
+        assert_eq!(hardware.children.len(), usize::from(is_known));
     }
 }
 
