@@ -91,7 +91,8 @@ fn all_is_there(lab: &Lab) {
         .says("epyc/gpu, epyc/hba passed through")
         .says("authenticates");
     lab.seedbed("doctor").says("10.60.65.1 answers on the storage network");
-    assert!(get(lab, "settings/storage-network", "{.value}").contains(r#""vlan":65"#));
+    let storage = get(lab, "settings/storage-network", "{.value}");
+    assert_eq!(serde_json::from_str::<Value>(&storage).expect("it is JSON")["vlan"], 65);
     let gpu = "epyc-000004000 epyc-000004001";
     assert_eq!(get(lab, "virtualmachine/gaming", "{..hostDevices[*].name}"), gpu);
     assert_eq!(
