@@ -18,16 +18,17 @@ fn nothing_is_erased_without_consent_the_right_disk_and_the_right_login() {
                 .says("pass --yes");
             lab.edit("lab.yaml", "size: 500GB", "size: 2TB");
             lab.set_secret("bmcLogin.hci", "root:wrong").ok();
-            assert!(lab.seedbed(UP).failure_of("doctor").contains("the BMC refused the login"));
+            let stopped = lab.seedbed(UP);
+            assert!(stopped.failure_of("doctor").contains("the BMC refused the login"));
+            assert!(
+                stopped.changed().iter().any(|step| step == "repository/publish"),
+                "independent steps carry on"
+            );
             let stopped = lab.seedbed(&format!("{UP} --waive bmc/hci"));
             assert!(stopped.failure_of("install/brain").starts_with(
                 "brain has no disk /dev/nvme0n1 of 2TB; it has /dev/nvme0n1 of 500GB"
             ));
             assert_eq!(stopped.failure_of("install/hci"), "the BMC refused the login");
-            assert!(
-                stopped.changed().iter().any(|step| step == "repository/publish"),
-                "independent steps carry on"
-            );
         });
     if let Some(report) = report {
         assert_eq!(
