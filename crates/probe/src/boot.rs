@@ -51,7 +51,10 @@ impl Errand {
     }
 }
 
-/// A second initramfs, which holds the script (Linux's `buffer-format.rst`).
+/// An initramfs that holds the script (Linux's `buffer-format.rst`).
+///
+/// It must come before Alpine's: Linux reads it only at a multiple of four bytes, and under UEFI
+/// may join the files with no padding.
 pub fn overlay() -> Vec<u8> {
     const EXECUTABLE_FILE: usize = 0o100_755;
     let mut archive = Vec::new();

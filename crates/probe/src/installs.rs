@@ -2,7 +2,7 @@
 
 use seedbed_model::System;
 
-use crate::Disk;
+use crate::{Disk, Report};
 
 /// Partition names, from Talos's `constants.go`.
 const TALOS: [&str; 2] = ["META", "EPHEMERAL"];
@@ -20,6 +20,13 @@ pub(crate) struct Found<'a> {
     pub(crate) disk: &'a Disk,
     /// Only Harvester's volumes are on this disk, and nothing that boots.
     pub(crate) only_volumes: bool,
+}
+
+impl Report {
+    /// Whether any disk has an install of `system`, or a part of one.
+    pub fn holds(&self, system: System) -> bool {
+        self.disks.iter().filter_map(Disk::install).any(|found| found.system == system)
+    }
 }
 
 impl Disk {

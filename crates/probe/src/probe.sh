@@ -16,7 +16,8 @@ main() {
 	mount -t sysfs sysfs /sys
 	mount -t devtmpfs devtmpfs /dev
 
-	modprobe -qa af_packet loop squashfs
+	# Under UEFI, Alpine's kernel shows nothing on a screen without simpledrm.
+	/sbin/modprobe -qa af_packet loop squashfs simpledrm
 	if ! fetch_drivers; then
 		say "no port reaches the boot server; these were found: $(ports | xargs)"
 		sleep 300
@@ -47,7 +48,7 @@ call() { timeout 20 wget -q -O /dev/null "$@"; }
 load_drivers() {
 	cat /sys/bus/*/devices/*/modalias 2>/dev/null | grep -E '^(pci|virtio|usb|scsi|mmc|acpi|vmbus|auxiliary):' |
 		grep -v '^pci:.*bc0[34]sc' | sort -u >/aliases.now
-	grep -vxFf /aliases.tried /aliases.now | xargs -r modprobe -qab 2>/dev/null
+	grep -vxFf /aliases.tried /aliases.now | xargs -r /sbin/modprobe -qab 2>/dev/null
 	cat /aliases.now >>/aliases.tried
 }
 

@@ -50,7 +50,7 @@ pub struct Nic {
 pub struct Disk {
     /// Such as `/dev/sda`, for this boot only.
     pub device: String,
-    /// The names under `/dev/disk` that udev gives it, the best first.
+    /// The names under `/dev/disk` that udev gives it alone, the best first.
     pub links: Vec<String>,
     pub bytes: u64,
     pub model: String,

@@ -45,11 +45,12 @@ pub fn judge(
         let (is_erased, is_wanted) = (erased.contains(&disk), found.system == system);
         let is_former = |also| system == System::Talos && disk.names().any(|name| name == also);
         let cure = match leave {
-            _ if !is_erased && (only_volumes || disk.removable) => continue,
+            _ if !is_erased && !is_wanted && (only_volumes || disk.removable) => continue,
             Leave::Replace { also: Some(also) } if is_former(also) => continue,
-            // Talos would wipe that one unasked, and Harvester finds its partitions by their labels.
+            // Talos would wipe that one unasked, and Harvester would strip its labels or mount it.
             _ if is_wanted && !is_erased => {
-                format!("make {} its `system` disk, or wipe or unplug that", disk.path())
+                let role = if only_volumes { "data" } else { "system" };
+                format!("make {} its `{role}` disk, or wipe or unplug that", disk.path())
             }
             Leave::Replace { .. } => continue,
             Leave::Resume if is_wanted => continue,

@@ -22,8 +22,7 @@ impl Site {
 
     pub(crate) fn attempt_on(&self, machine: &Machine) -> Result<Option<Attempt>> {
         let mac = *machine.boot_nic.mac;
-        let copy = self.lock().installing.get(&mac).cloned();
-        let copy = copy.filter(|copy| now().abs_diff(copy.since) < COPY_LASTS.as_secs());
+        let copy = self.recent_copy(machine);
         let restored = copy.map(|Installing { disk, handed_over, .. }| Attempt {
             token: keys::token(),
             disk,
@@ -36,6 +35,12 @@ impl Site {
     pub(crate) fn has_begun(&self, machine: &Machine) -> Result<bool> {
         let path = machine.system_disk.path.as_str();
         Ok(self.attempt_on(machine)?.is_some_and(|attempt| attempt.disk == path))
+    }
+
+    /// Whether an install on that disk can be taken for our own unfinished one. An old journal
+    /// does not show that: another workstation may have finished it since.
+    pub(crate) fn may_resume(&self, machine: &Machine) -> Result<bool> {
+        Ok(self.recent_copy(machine).is_some() && self.has_begun(machine)?)
     }
 
     /// Writes down the intent to erase a machine. Only the gate may.
@@ -59,6 +64,11 @@ impl Site {
 
     pub(crate) fn end_attempt(&self, node: &PhysicalNode<'_>) -> Result<()> {
         self.keep(node.machine, None)
+    }
+
+    fn recent_copy(&self, machine: &Machine) -> Option<Installing> {
+        let copy = self.lock().installing.get(&*machine.boot_nic.mac).cloned();
+        copy.filter(|copy| now().abs_diff(copy.since) < COPY_LASTS.as_secs())
     }
 
     fn keep(&self, machine: &Machine, attempt: Option<Attempt>) -> Result<()> {

@@ -112,7 +112,7 @@ impl Site {
         let former = self.former_talos_disk(machine);
         let leave = if self.replaced.contains(machine.name.as_str()) {
             Leave::Replace { also: former.as_deref() }
-        } else if self.has_begun(machine)? {
+        } else if self.may_resume(machine)? {
             Leave::Resume
         } else {
             Leave::FirstInstall

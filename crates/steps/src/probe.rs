@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use anyhow::Context;
 use seedbed_engine::{Advise, Failure};
 use seedbed_model::Mac;
 use seedbed_netboot::{Armed, BootOrder, Event, Payload, Urls, What};
@@ -58,7 +59,7 @@ impl Probe {
         };
         let order = BootOrder {
             kernel: KERNEL.to_owned(),
-            initrds: [INITRAMFS, OVERLAY].map(str::to_owned).into(),
+            initrds: [OVERLAY, INITRAMFS].map(str::to_owned).into(),
             arguments: errand.arguments(),
         };
         (payload, order)
@@ -73,9 +74,12 @@ pub(crate) async fn report(
     loop {
         let event = armed.next_event().await;
         tell(&event)?;
-        if matches!(&event.what, What::Reported { endpoint } if endpoint == REPORT) {
+        // It calls no other endpoint until it has sent its report, or given that up.
+        if matches!(event.what, What::Reported { .. }) {
             armed.withdraw();
-            return Report::parse(&armed.report(REPORT).unwrap_or_default())
+            let report = armed.report(REPORT).context("the probe could not deliver its report");
+            return report
+                .and_then(|report| Ok(Report::parse(&report)?))
                 .advise("its console shows the whole report; nothing was written to it");
         }
     }

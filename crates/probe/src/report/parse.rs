@@ -1,5 +1,6 @@
 //! Reads the lines that `probe.sh` writes: a kind, then `key=value` fields, with tabs in between.
 
+use std::collections::BTreeSet;
 use std::str::FromStr;
 
 use seedbed_model::DiskPath;
@@ -66,6 +67,7 @@ fn read(machine: &Line<'_>, lines: &[Line<'_>]) -> Result<Report, BadReport> {
             _ => {}
         }
     }
+    drop_shared_links(&mut disks);
     Ok(Report {
         vendor: machine.text("vendor"),
         product: machine.text("product"),
@@ -83,6 +85,16 @@ fn read(machine: &Line<'_>, lines: &[Line<'_>]) -> Result<Report, BadReport> {
         disks,
         pci,
     })
+}
+
+/// Cheap disks share a serial number, and udev gives such a name to whichever it meets last.
+fn drop_shared_links(disks: &mut [Disk]) {
+    let mut seen = BTreeSet::new();
+    let links = disks.iter().flat_map(|disk| &disk.links);
+    let shared: BTreeSet<_> = links.filter(|link| !seen.insert(*link)).cloned().collect();
+    for disk in disks {
+        disk.links.retain(|link| !shared.contains(link));
+    }
 }
 
 /// Nothing for a port that is not Ethernet, such as `InfiniBand`.

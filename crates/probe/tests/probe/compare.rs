@@ -69,6 +69,12 @@ fn a_disk_that_could_be_mistaken_or_cannot_be_read_is_not_erased() {
     let aliased = [NIC, SDA, "link path=/dev/disk/by-id/b"];
     assert!(judged(&aliased, TWO, Harvester).contains("are one disk"));
 
+    let twins = judged(&[NIC, SDA, SDB, "link path=/dev/disk/by-id/a"], ONE, Talos);
+    assert!(
+        twins.contains("it has /dev/sda of 1TB, /dev/sdb of 1TB (/dev/disk/by-id/b)"),
+        "{twins}"
+    );
+
     let spare = format!("{ONE}, spare: {{ path: /dev/sdz, size: 1TB }}");
     assert_eq!(judged(&[NIC, SDA, SDB], &spare, Talos), "");
 }
@@ -80,7 +86,7 @@ fn an_install_is_overwritten_only_with_leave_for_that_disk() {
     const VYOS: &str = "partition readable=1 number=3 label=persistence";
     const VOLUMES: &str = "partition readable=1 number=1 label=HARV_LH_DEFAULT";
     const OTHER: &str = "partition readable=1 number=1 name=EFI label=root";
-    const STICK: &str = "disk name=sdc sectors=8 removable=1\npartition number=3 label=persistence";
+    const STICK: &str = "disk name=sdc sectors=8 removable=1\npartition number=2 name=META";
     let leaves = [
         Leave::FirstInstall,
         Leave::Resume,
@@ -90,6 +96,7 @@ fn an_install_is_overwritten_only_with_leave_for_that_disk() {
     // What is on each disk, what is wanted, and under each leave: Clear, Installed or Refused.
     for (first, second, system, expected) in [
         (OTHER, STICK, Vyos, "CCCC"),
+        (OTHER, STICK, Talos, "RRRR"),
         (TALOS, "", Talos, "ICCC"),
         (VYOS, "", Vyos, "ICCC"),
         (HARVESTER, VOLUMES, Harvester, "ICCC"),
@@ -110,6 +117,7 @@ fn an_install_is_overwritten_only_with_leave_for_that_disk() {
             });
         assert_eq!(verdicts.concat(), expected, "{first:?} {second:?} {system}");
     }
+    assert!(judged(&[NIC, SDA, SDB, VOLUMES], ONE, Harvester).contains("by-id/b its `data` disk"));
     assert_eq!(
         judged(&[NIC, SDA, HARVESTER], ONE, Talos),
         "m holds Harvester on /dev/sda, and lab.yaml wants Talos on /dev/disk/by-id/a: \

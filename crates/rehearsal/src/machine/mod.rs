@@ -250,7 +250,7 @@ impl Machine {
             }
             (
                 Placeholder::AlpineKernel(version),
-                [Placeholder::AlpineInitramfs(other), Placeholder::Overlay(programs)],
+                [Placeholder::Overlay(programs), Placeholder::AlpineInitramfs(other)],
             ) if version == other => probe::run(self, version, programs, &arguments).await,
             (Placeholder::VyosKernel(release), [Placeholder::VyosInitrd(other)])
                 if release == other =>

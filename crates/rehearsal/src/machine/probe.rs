@@ -18,7 +18,6 @@ use crate::record::locked;
 pub(crate) enum Layout {
     Talos,
     Harvester,
-    #[allow(dead_code, reason = "for the router's installer")]
     Vyos,
 }
 
@@ -47,7 +46,7 @@ impl Machine {
     }
 }
 
-/// `programs` are those at the root of the second initramfs.
+/// `programs` are those at the root of Seedbed's initramfs.
 pub(super) async fn run(
     machine: &Machine,
     version: &str,
@@ -74,10 +73,12 @@ pub(super) async fn run(
         "failed\twhy=it cannot mount its drivers\n".to_owned()
     };
     let client = http::client(Trust::Only(""), None)?;
-    let sent = client.post(needed("seedbed_report")?).body(report).send().await;
-    match sent.and_then(reqwest::Response::error_for_status) {
-        Ok(_) => machine.console.say("the probe has reported"),
-        Err(error) => machine.console.say(error.without_url()),
+    if !machine.world.faults.once(&format!("report-lost.{}", hardware.name)) {
+        let sent = client.post(needed("seedbed_report")?).body(report).send().await;
+        match sent.and_then(reqwest::Response::error_for_status) {
+            Ok(_) => machine.console.say("the probe has reported"),
+            Err(error) => machine.console.say(error.without_url()),
+        }
     }
 
     let waiting = needed("seedbed_waiting")?;

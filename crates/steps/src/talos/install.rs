@@ -106,6 +106,14 @@ impl Install<'_> {
         progress: &Progress<'_>,
     ) -> Result<(), Failure> {
         let (site, machine) = (self.site, self.node.machine);
+        // Talos would halt on seeing it, and say so only on its console.
+        if !self.is_replaced() && cleared.report.holds(self.node.system) {
+            let name = &machine.name;
+            return Err(Failure::new(
+                format!("{name} still holds Talos, from before an install that was cut short"),
+                format!("`--reinstall {name}` erases it; nothing was written to it"),
+            ));
+        }
         let cached =
             |file: &str| (file.to_owned(), site.downloads().path(&talos_file(self.platform, file)));
         let payload = Payload {

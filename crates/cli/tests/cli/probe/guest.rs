@@ -10,7 +10,8 @@ use crate::support::run;
 
 pub(super) const DISKS: [&str; 4] = ["nvme", "ata", "scsi", "virtio"];
 
-/// As on Alpine, the initramfs has no driver for a disk, so the second file must be mounted.
+/// As on Alpine, the initramfs has no driver for a disk, so the second file must be mounted. Also as
+/// there, its `/bin`, `/sbin` and `/lib` are links, and its `modprobe` is kmod's.
 const PACK: &str = r#"
     kernel=$(ls "$GUEST"/boot/vmlinuz-*); version=${kernel##*vmlinuz-}
     cp "$kernel" vmlinuz-lts
@@ -21,10 +22,14 @@ const PACK: &str = r#"
         depmod -b "$root" "$version" 2>/dev/null
     }
     ring='virtio virtio_ring virtio_pci virtio_pci_modern_dev virtio_pci_legacy_dev'
+    mkdir -p initramfs/usr/bin initramfs/usr/sbin initramfs/usr/lib
+    ln -s usr/bin usr/sbin usr/lib initramfs
     pick initramfs $ring virtio_net net_failover failover loop squashfs
     pick modloop $ring virtio_blk virtio_scsi scsi_mod scsi_common sd_mod libata ata_piix
     mksquashfs modloop/lib modloop-lts -quiet -no-progress
-    mkdir initramfs/bin; cp "$(command -v busybox)" initramfs/bin
+    cp "$(command -v busybox)" initramfs/bin
+    cp /sbin/modprobe initramfs/sbin
+    for library in $(ldd /sbin/modprobe | grep -o '/[^ ]*'); do install -D "$library" "initramfs$library"; done
     (cd initramfs; find . | busybox cpio -o -H newc | gzip -1) >initramfs-lts
 
     mkdir -p ipxeboot/x86_64 ipxeboot/arm64

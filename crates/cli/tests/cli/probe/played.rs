@@ -67,25 +67,40 @@ fn the_gate_names_what_differs_and_leaves_an_install_that_nothing_records() {
     let report = lab.rehearse(None, |lab| {
         let faults = std::path::PathBuf::from(std::env::var_os("SEEDBED_FAULTS").unwrap());
         let names = ["report-cut", "other-disk", "missing-nic"].map(|name| format!("{name}.brain"));
+        std::fs::write(faults.join("report-lost.brain"), "").unwrap();
+        let lost = lab.seedbed(UP).failure_of("install/brain");
+        assert_eq!(lost, "the probe could not deliver its report");
         for name in &names {
- std::fs::write(faults.join(name), "").unwrap();
-}
+            std::fs::write(faults.join(name), "").unwrap();
+        }
         assert_eq!(lab.seedbed(UP).failure_of("install/brain"), "the probe's report is cut short");
         assert_eq!(
             lab.seedbed(UP).failure_of("install/brain"),
-            "brain has no NIC 02:00:00:00:01:02; it has 02:00:00:00:01:01 (enp1s0); \
+            "brain has no NIC 02:00:00:00:01:02; it has 02:00:00:00:01:01 (enp2s0); \
              and brain has no disk /dev/nvme0n1 of 500GB; it has /dev/nvme0n1 of 250GB"
         );
         assert!(!lab.read("lab.lock").contains("installing"));
         names[1..].iter().for_each(|name| std::fs::remove_file(faults.join(name)).unwrap());
         lab.seedbed(UP).ok();
 
-        // A checkout from the middle of that install, long ago, and a machine that is switched off.
-        lab.seedbed("power off brain").ok();
-        std::fs::remove_dir_all(".seedbed").unwrap();
-        let old = r#"installing: { "02:00:00:00:01:01": { disk: /dev/nvme0n1, handedOver: false, since: 1 } }"#;
+        // A checkout from the middle of an install, and a machine that is switched off.
         let lock = lab.read("lab.lock");
-        lab.write("lab.lock", &format!("{}\n{old}\n", lock.split_once("\ninstalls:").unwrap().0));
+        let check_out = |since: u64| {
+            lab.seedbed("power off brain").ok();
+            let entry = format!("{{ disk: /dev/nvme0n1, handedOver: false, since: {since} }}");
+            let head = lock.split_once("\ninstalls:").unwrap().0;
+            lab.write(
+                "lab.lock",
+                &format!("{head}\ninstalling: {{ \"02:00:00:00:01:01\": {entry} }}\n"),
+            );
+        };
+        check_out(std::time::UNIX_EPOCH.elapsed().unwrap().as_secs());
+        std::fs::remove_dir_all(".seedbed").unwrap();
+        assert!(lab.seedbed(UP).failure_of("install/brain").starts_with("brain still holds Talos"));
+
+        // The same, long ago. The journal of that try counts for no more than the lock.
+        check_out(1);
+        assert!(lab.read(".seedbed/journal.json").contains("/dev/nvme0n1"));
         lab.seedbed(UP).ok().says("the Talos found on its disk");
         assert_eq!(lab.read("lab.lock"), lock);
     });
