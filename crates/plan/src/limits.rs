@@ -14,10 +14,6 @@ pub fn unsupported(lab: &Lab) -> Vec<&'static str> {
             }),
             "platform VMs that boot from the network (`install: netboot`)",
         ),
-        (
-            platform.is_some_and(|platform| platform.runs(seedbed_model::Service::Tinkerbell)),
-            "Tinkerbell (`services`)",
-        ),
         (!lab.tenants.is_empty(), "tenant clusters (`tenants`)"),
     ]
     .into_iter()
