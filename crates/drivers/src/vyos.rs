@@ -19,6 +19,8 @@ use crate::pinned_tls::Pin;
 const SAVED: &str = "/config/config.boot";
 /// Each command starts several programs on the router.
 const ANSWER_WITHIN: Duration = Duration::from_mins(1);
+/// A commit takes a minute on a small router, and holds up any other request about the config.
+const COMMIT_WITHIN: Duration = Duration::from_mins(4);
 
 /// The certificate that the router is given, and its key.
 ///
@@ -98,17 +100,15 @@ impl Vyos {
 
     /// Replaces the whole config. The router undoes that after `minutes`, unless it is confirmed.
     ///
-    /// A release too old for the timer does not know `string` either, and so changes nothing.
+    /// It starts that timer only after a commit has gone through, so never for one that fails in part.
     pub async fn load(&self, config: &str, minutes: u32) -> Result<Loaded> {
-        let request = json!({ "op": "load", "string": config, "confirm_time": minutes });
-        let within = Duration::from_mins(minutes.into()) + ANSWER_WITHIN;
-        let said = self.call("config-file", request, within).await?;
-        Ok(Loaded { in_background: said.contains("commit will be called in the background") })
+        self.commit(json!({ "op": "load", "string": config, "confirm_time": minutes })).await
     }
 
-    /// Stops the timer, if one runs.
-    pub async fn confirm(&self) -> Result<()> {
-        self.call("config-file", json!({ "op": "confirm" }), ANSWER_WITHIN).await.map(drop)
+    /// Stops the timer, and says whether one was running.
+    pub async fn confirm(&self) -> Result<bool> {
+        let said = self.call("config-file", json!({ "op": "confirm" }), COMMIT_WITHIN).await?;
+        Ok(said.contains("timer stopped"))
     }
 
     /// Makes the running config the one that the router starts with.
@@ -117,14 +117,18 @@ impl Vyos {
     }
 
     /// Goes back to the saved config.
-    pub async fn restore(&self) -> Result<()> {
-        let request = json!({ "op": "load", "file": SAVED });
-        self.call("config-file", request, 3 * ANSWER_WITHIN).await.map(drop)
+    pub async fn restore(&self) -> Result<Loaded> {
+        self.commit(json!({ "op": "load", "file": SAVED })).await
     }
 
     /// Each BGP neighbour, with the state of its session.
     pub async fn bgp_sessions(&self) -> Result<BTreeMap<Ipv4Addr, Session>> {
         Ok(sessions(&self.show(&["bgp", "ipv4", "summary"]).await?))
+    }
+
+    async fn commit(&self, request: Value) -> Result<Loaded> {
+        let said = self.call("config-file", request, COMMIT_WITHIN).await?;
+        Ok(Loaded { in_background: said.contains("commit will be called in the background") })
     }
 
     async fn show(&self, path: &[&str]) -> Result<String> {

@@ -25,6 +25,8 @@ const PORT: u16 = 443;
 /// How long a minute of the commit-confirm timer lasts here.
 const MINUTE: Duration = Duration::from_secs(5);
 const SAVED: &str = "/config/config.boot";
+/// The part of a commit that fails on request.
+const FAILING: &str = "service dhcp-server";
 
 pub(super) async fn listen(router: &Arc<Router>) -> Result<()> {
     let (listener, router) =
@@ -139,29 +141,38 @@ async fn load(router: &Arc<Router>, request: &Value) -> Result<String> {
         )?,
     };
     router.check(&config)?;
-    let (before, mut said) = (router.network().config.clone(), String::new());
-    let touches_api = config.at("service https") != before.at("service https");
-    if let Some(minutes @ 1..) = request["confirm_time"].as_u64() {
-        said = start_timer(router, before, minutes.try_into()?)?;
+    let minutes = u32::try_from(request["confirm_time"].as_u64().unwrap_or_default())?;
+    if config.at("service https") == router.network().config.at("service https") {
+        return commit(router, config, minutes).await;
     }
-    router.machine.console.say("a new config is committed");
-    if touches_api {
-        let router = router.clone();
-        tokio::spawn(async move {
-            tokio::time::sleep(Duration::from_secs(1)).await;
-            router.commit(config).await
-        });
-        return Ok(
-            said + "Requested HTTP API server configuration change; commit will be called in the background"
-        );
+    let router = router.clone();
+    tokio::spawn(async move {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        commit(&router, config, minutes).await
+    });
+    Ok("Requested HTTP API server configuration change; commit will be called in the background"
+        .into())
+}
+
+/// `run_commit_confirm`: the timer comes after the commit, and only if all of that went through.
+async fn commit(router: &Arc<Router>, mut config: Config, minutes: u32) -> Result<String> {
+    let (machine, before) = (&router.machine, router.network().config.clone());
+    let fails = config.at(FAILING) != before.at(FAILING)
+        && machine.world.faults.has(&format!("commit-fails.{}", machine.hardware.name));
+    if fails {
+        config.set(FAILING).clone_from(before.at(FAILING));
     }
-    router.commit(config).await.map(|()| said)
+    machine.console.say("a new config is committed");
+    router.commit(config).await?;
+    ensure!(!fails, "[[{FAILING}]] failed\nCommit failed");
+    if minutes == 0 { Ok(String::new()) } else { start_timer(router, before, minutes) }
 }
 
 fn start_timer(router: &Arc<Router>, before: Config, minutes: u32) -> Result<String> {
+    let reloads =
+        router.network().config.has("system config-management commit-confirm action reload");
     let mut unconfirmed = locked(&router.unconfirmed);
     ensure!(unconfirmed.is_none(), "Another confirm is pending");
-    let reloads = before.has("system config-management commit-confirm action reload");
     let router = router.clone();
     let timer = tokio::spawn(async move {
         tokio::time::sleep(MINUTE * minutes).await;

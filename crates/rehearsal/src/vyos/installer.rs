@@ -107,6 +107,8 @@ async fn install_image(machine: &Machine, script: &Script) -> Result<()> {
     machine.console.say("Creating partition table...");
     machine.erase(Disk::Unfinished)?;
     machine.partition(disk, Layout::Vyos)?;
+    let fails = machine.world.faults.once(&format!("install-fails.{}", machine.hardware.name));
+    ensure!(!fails, "[Errno 5] Input/output error");
     let install = match kept {
         Some(old) => old,
         None => Install::new(match script.answer("Which file would you like as boot config?")? {

@@ -21,12 +21,15 @@ fn follow(machine: &Machine, instructions: &str) -> Result<()> {
     let named = hardware.nics.iter().position(|nic| instructions.contains(&nic.mac_text()));
     let nic = named.context("they name no port")?;
     let (mut candidate, mut running, mut copied) = (Config::default(), Config::default(), None);
+    let mut printed = None;
     for line in instructions.replace("PORT", &format!("eth{nic}")).lines().map(str::trim) {
-        if line == "install image" && !matches!(machine.disk(), Disk::Vyos(_)) {
-            let mut disks =
-                hardware.disks.iter().map(|it| it.symlink.as_ref().unwrap_or(&it.device));
-            let disk =
-                disks.find(|path| instructions.contains(*path)).context("they name no disk")?;
+        if let Some(path) = line.strip_prefix("readlink -f ") {
+            printed = Some(&hardware.drive(path.trim_matches('\''))?.device);
+        } else if line == "install image" && !matches!(machine.disk(), Disk::Vyos(_)) {
+            // The installer takes only kernel names, and mirrors two disks unless it is told not to.
+            let disk = printed.context("they give no name that the installer takes")?;
+            let mirrors = hardware.disks.len() > 1 && !instructions.contains("no to RAID-1");
+            ensure!(!mirrors, "RAID-1 is not played; it would erase two disks");
             machine.erase(Disk::Unfinished)?;
             machine.partition(disk, Layout::Vyos)?;
             machine.finish_install(Disk::Vyos(Install::new(Config::default())));

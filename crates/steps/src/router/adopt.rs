@@ -38,8 +38,6 @@ impl Step for Adopt<'_> {
         let instructions = self.instructions(&file.to_string_lossy());
         progress.ask("install-by-hand", self.node.name.as_str(), instructions);
         site.await_router(DEADLINE, progress).await?;
-        // It holds the router's secrets. Where it cannot be removed, it is still private.
-        let _ = std::fs::remove_file(file);
         Ok(self.record()?)
     }
 
@@ -50,7 +48,9 @@ impl Step for Adopt<'_> {
 }
 
 impl Adopt<'_> {
-    fn record(&self) -> anyhow::Result<()> {
+    pub(super) fn record(&self) -> anyhow::Result<()> {
+        // It holds the router's secrets. Where it cannot be removed, it is still private.
+        let _ = std::fs::remove_file(self.site.folder.state().path(CONFIG_FILE));
         self.site.record_install(&self.node, IMAGE_RELEASE)
     }
 
@@ -60,7 +60,9 @@ impl Adopt<'_> {
         format!(
             "Install VyOS on {name} by hand. If it runs VyOS {IMAGE_RELEASE} or later already, begin at 2.\n\
              1. Boot {IMAGE}\n   \
-                and log in as vyos, with the password vyos. Choose the disk {disk} and any password:\n     \
+                and log in as vyos, with the password vyos. Answer no to RAID-1, which erases two disks.\n   \
+                Choose any password, and the disk that the first line prints. Take the ISO out at the restart:\n     \
+                  readlink -f {disk}\n     \
                   install image\n     \
                   reboot\n\
              2. Log in. For PORT, write the name that `ip -brief link` shows for {mac}:\n     \
@@ -69,12 +71,12 @@ impl Adopt<'_> {
                   set service ssh\n     \
                   commit\n     \
                   exit\n\
-             3. On this workstation, replace the router's whole config:\n     \
+             3. On this workstation, with that password, replace the router's whole config:\n     \
                   scp {file} vyos@{address}:/config/config.boot\n\
              4. On the router, without `save`:\n     \
                   reboot\n\
              The console's password is the secret `routerPassword` from then on.",
-            disk = machine.system_disk.path,
+            disk = quoted(machine.system_disk.path.as_str()),
             mac = self.router.trunk.mac,
             prefix = network.subnet.prefix_len(),
             file = quoted(file),

@@ -1,11 +1,13 @@
 //! Keeps the router's config in line with the lab file.
 //!
 //! A change is kept only once a new connection has got in under it. Otherwise the router undoes it
-//! by itself, whether or not this program is still alive.
+//! by itself, whether or not this program is still alive. A commit that fails is another matter:
+//! VyOS keeps the parts that went through and starts no timer, so this step undoes those.
 
+use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use async_trait::async_trait;
 use secrecy::{ExposeSecret, SecretString};
 use seedbed_drivers::vyos::{Refusal, Vyos};
@@ -16,7 +18,7 @@ use sha2::{Digest, Sha256};
 
 use crate::Site;
 
-/// The commit itself counts against these, and takes a minute on a small router.
+/// From the end of the commit.
 const CONFIRM_MINUTES: u32 = 3;
 /// Enough for the timer to run out and for the router to restart, if that is how it goes back.
 const DEADLINE: Duration = Duration::from_mins(10);
@@ -57,86 +59,132 @@ impl Step for Configure<'_> {
         let site = self.site;
         site.holds_boot_address().advise("the router is changed only from the boot network")?;
         let (wanted, address) = (site.router_config().await?, *site.lab.boot.network.gateway);
-        let old = site.router_api(site.router_address()).await?;
+        let old = match site.router_address() {
+            old if old == address => None,
+            old => Some(site.router_api(old).await?),
+        };
         let new = site.router_api(address).await?;
-        let either = async || match new.running().await {
-            Err(_) if site.router_address() != address => {
-                Ok(Seen::from(old.running().await.map(|running| (&old, running))))
-            }
-            running => Ok(running.map(|running| (&new, running)).into()),
-        };
-
-        let (api, before) = progress.poll("the router's API", DEADLINE, either).await?;
-        if carries(&before, &wanted) {
-            // An earlier run may have died with the timer running, and we have just got in.
-            api.confirm().await?;
-        }
-        if site.lock().router.as_ref().is_some_and(|facts| is_edited(facts, &before)) {
-            site.folder.state().write(REPLACED_FILE, before.expose_secret())?;
-        }
-        let load = async || self.load(api, &wanted, &before).await;
-        let sent = progress.poll("the router to take its config", DEADLINE, load).await?;
-
-        let settled = async || {
-            let seen = either().await?;
-            let is_unchanged = matches!(&seen, Seen::Holds((_, now)) if hash(now) == hash(&before));
-            match sent {
-                Sent::Queued if is_unchanged => Ok(Seen::NotYet("its old config".to_owned())),
-                Sent::Unanswered if is_unchanged => Err(undone()),
-                _ => Ok(seen),
-            }
-        };
-        progress.poll("the router to answer after the change", DEADLINE, settled).await?;
-        let stays = async || new.running().await.ok().filter(|running| carries(running, &wanted));
-        stays().await.ok_or_else(undone)?;
-        new.confirm().await?;
-        // A timer that ran out a moment ago is confirmed without complaint.
-        let running = stays().await.ok_or_else(undone)?;
-        new.save().await?;
-        let facts = RouterFacts { address, stamp: wanted.stamp.clone(), running: hash(&running) };
-        Ok(site.record(|lock| lock.router = Some(facts))?)
+        Change { site, progress, wanted, address, new, old }.make().await
     }
 
     fn advice(&self) -> String {
         format!(
             "look at the router's console (`show log`) and at its trunk's switch port; it undoes an \
-             unconfirmed change after {CONFIRM_MINUTES} minutes"
+             unconfirmed change after {CONFIRM_MINUTES} minutes, and a failed one when you restart it"
         )
     }
 }
 
-impl Configure<'_> {
-    async fn load(
-        &self,
-        api: &Vyos,
-        wanted: &LiveConfig,
-        before: &SecretString,
-    ) -> Result<Seen<Sent>, Failure> {
-        let refusal = match api.load(&wanted.text, CONFIRM_MINUTES).await {
-            Ok(loaded) if loaded.in_background => return Ok(Seen::Holds(Sent::Queued)),
-            Ok(_) => return Ok(Seen::Holds(Sent::Committed)),
-            Err(error) => match error.downcast() {
-                Ok(Refusal(words)) => words,
-                Err(_) => return Ok(Seen::Holds(Sent::Unanswered)),
-            },
-        };
-        if refusal.contains("Another confirm is pending") {
-            return Ok(Seen::NotYet("an earlier change is about to be undone".to_owned()));
+struct Change<'a, 'b> {
+    site: &'a Site,
+    progress: &'a Progress<'b>,
+    wanted: LiveConfig,
+    address: Ipv4Addr,
+    /// The API at `address`.
+    new: Vyos,
+    /// The API where it was, if the change moves it.
+    old: Option<Vyos>,
+}
+
+impl Change<'_, '_> {
+    async fn make(&self) -> Result<(), Failure> {
+        let Self { site, progress, wanted, address, new, .. } = self;
+        let look = async || Ok(self.find().await);
+        let (mut api, mut before) = progress.poll("the router's API", DEADLINE, look).await?;
+        // An earlier run may have died with the timer running, and we have just got in.
+        api.confirm().await.map_err(explain_old_release)?;
+        if site.lock().router.as_ref().is_some_and(|facts| is_edited(facts, &before)) {
+            site.folder.state().write(REPLACED_FILE, before.expose_secret())?;
         }
-        if refusal.contains(r#"Missing required field "file""#) {
-            return Err(Failure::new(
-                "this VyOS is too old to undo a change through its API, so none was made",
-                format!("upgrade it to {IMAGE_RELEASE} or later, with `add system image`"),
-            ));
+
+        // A commit in the background fails in silence. Sent again, it leaves the API's settings as
+        // they now are, and so says why.
+        for _ in 0..2 {
+            let load = async { Ok(self.load(api).await) };
+            let sent = match progress.wait("the router to take its config", DEADLINE, load).await? {
+                Ok(sent) => sent,
+                Err(Refusal(words)) => return self.give_up(&words, &before).await,
+            };
+            self.await_answer(sent, &before).await?;
+            self.stays().await?;
+            let went_through = new.confirm().await?;
+            // The timer may have run out a moment ago.
+            let running = self.stays().await?;
+            if went_through {
+                new.save().await?;
+                let (stamp, running) = (wanted.stamp.clone(), hash(&running));
+                let facts = RouterFacts { address: *address, stamp, running };
+                return Ok(site.record(|lock| lock.router = Some(facts))?);
+            }
+            (api, before) = (new, running);
         }
-        // The parts of a failed commit that went through stay in force.
-        if api.running().await.is_ok_and(|now| hash(&now) != hash(before)) {
-            api.restore().await.advise("restart the router, which brings back its saved config")?;
-        }
-        let words = self.site.without_router_secrets(&refusal).await?;
-        Err(anyhow!("the router refused its config: {words}"))
-            .advise("mend that in lab.yaml; the router runs its earlier config")
+        self.give_up("`show log` at its console says why", &before).await
     }
+
+    /// The API that answers, and the config that it shows.
+    async fn find(&self) -> Seen<(&Vyos, SecretString)> {
+        match (self.new.running().await, &self.old) {
+            (Err(_), Some(old)) => old.running().await.map(|running| (old, running)).into(),
+            (running, _) => running.map(|running| (&self.new, running)).into(),
+        }
+    }
+
+    async fn stays(&self) -> Result<SecretString, Failure> {
+        let running = self.new.running().await.ok();
+        running.filter(|running| carries(running, &self.wanted)).ok_or_else(undone)
+    }
+
+    async fn load(&self, api: &Vyos) -> Result<Sent, Refusal> {
+        let loaded = api.load(&self.wanted.text, CONFIRM_MINUTES).await;
+        match loaded.map_err(anyhow::Error::downcast::<Refusal>) {
+            Ok(loaded) if loaded.in_background => Ok(Sent::Queued),
+            // VyOS notices an earlier timer only after the commit, which that timer then covers.
+            Err(Ok(refusal)) if !refusal.0.contains("Another confirm is pending") => Err(refusal),
+            Ok(_) | Err(Ok(_)) => Ok(Sent::Committed),
+            Err(Err(_)) => Ok(Sent::Unanswered),
+        }
+    }
+
+    /// Undoes what a failed commit has left in force, and fails with the router's `words`.
+    async fn give_up(&self, words: &str, before: &SecretString) -> Result<(), Failure> {
+        let look = async || Ok(self.find().await);
+        let (api, now) = self.progress.poll("the router after a refusal", DEADLINE, look).await?;
+        if hash(&now) != hash(before) || carries(&now, &self.wanted) {
+            let loaded = api.restore().await;
+            if loaded
+                .advise("restart the router, which brings back its saved config")?
+                .in_background
+            {
+                self.await_answer(Sent::Queued, &now).await?;
+            }
+        }
+        let words = self.site.without_router_secrets(words).await?;
+        Err(Failure::new(
+            format!("the router refused its config: {words}"),
+            "mend that in lab.yaml; the router runs its earlier config",
+        ))
+    }
+
+    async fn await_answer(&self, sent: Sent, before: &SecretString) -> Result<(), Failure> {
+        let settled = async || match (self.find().await, sent) {
+            (Seen::NotYet(why), _) => Ok(Seen::NotYet(why)),
+            (Seen::Holds((_, now)), _) if hash(&now) != hash(before) => Ok(Seen::Holds(())),
+            (_, Sent::Committed) => Ok(Seen::Holds(())),
+            (_, Sent::Queued) => Ok(Seen::NotYet("its old config".to_owned())),
+            (_, Sent::Unanswered) => Err(undone()),
+        };
+        self.progress.poll("the router to answer after the change", DEADLINE, settled).await
+    }
+}
+
+fn explain_old_release(error: anyhow::Error) -> Failure {
+    if error.to_string() != "'confirm' is not a valid operation" {
+        return error.into();
+    }
+    Failure::new(
+        "this VyOS is too old to undo a change through its API, so none was made",
+        format!("upgrade it to {IMAGE_RELEASE} or later, with `add system image`"),
+    )
 }
 
 fn undone() -> Failure {

@@ -5,7 +5,7 @@
 # Answers each question once, so that one asked again, after a refused answer, ends the install.
 # That takes $1 fifths of a second.
 converse() {
-  local patience=$1 line='' last='' finished=false letter quiet=0 question answer
+  local patience=$1 line='' said='' letter quiet=0 question answer
   local -A unasked
   while IFS=$'\t' read -r question answer; do
     [[ $answer != DISK ]] || answer=$device
@@ -16,8 +16,8 @@ converse() {
     if IFS= read -r -N 1 -t 0.2 letter; then
       printf %s "$letter"
       quiet=0
-      if [[ $letter == $'\n' ]]; then last=$line line=''; else line+=$letter; fi
-      [[ $last != *'installed successfully'* ]] || finished=true
+      said+=$letter
+      if [[ $letter == $'\n' ]]; then line=''; else line+=$letter; fi
     elif (($? <= 128)); then
       break
     elif [[ -n $line ]]; then
@@ -25,12 +25,14 @@ converse() {
         if [[ $line == *"$question"* ]]; then
           printf '%s\n' "${unasked[$question]}" >&3
           unset 'unasked[$question]'
-          line=''
+          line='' said=''
           echo
         fi
       done
       ((quiet++ < patience)) || fail "it asks what Seedbed cannot answer: $line"
     fi
   done
-  "$finished" || fail "$last"
+  # The installer names the cause, and then talks of cleaning up.
+  said=${said#*'Unable to install VyOS: '}
+  [[ $said == *'installed successfully'* ]] || fail "${said%%'Cleaning up'*}"
 }

@@ -32,10 +32,10 @@ pub(crate) struct Install<'a> {
 #[async_trait(?Send)]
 impl Step for Install<'_> {
     async fn observe(&self) -> Result<Seen, Failure> {
-        Ok(match self.site.standing(&self.node).await? {
-            Standing::Installed => {
-                Seen::Holds(self.site.record_install(&self.node, IMAGE_RELEASE)?)
-            }
+        let Self { site, router, node } = *self;
+        Ok(match site.standing(&node).await? {
+            // An earlier run may have found VyOS on the disk, and have been stopped while it waited.
+            Standing::Installed => Seen::Holds(Adopt { site, router, node }.record()?),
             Standing::Finishing => Seen::NotYet("its installer was left running".to_owned()),
             Standing::Blank => Seen::NotYet(format!("no router answers at {}", self.node.address)),
         })
@@ -111,7 +111,8 @@ impl Install<'_> {
                 self.site.fail_attempt(&self.node)?;
                 let words =
                     self.site.without_router_secrets(&String::from_utf8_lossy(&words)).await?;
-                let words: String = words.chars().filter(|it| !it.is_control()).take(300).collect();
+                let words = words.trim().replace(char::is_control, " ");
+                let words: String = words.chars().take(600).collect();
                 return Err(Failure::new(
                     format!("VyOS's installer failed on {}: {words}", self.node.name),
                     "mend that and run `up` again, or set `router.install: manual` to install it by hand",

@@ -14,6 +14,8 @@ fail() {
   exit 1
 }
 
+# Nothing has waited for the disks and their links yet.
+udevadm settle
 device=$(readlink --canonicalize-existing "$disk") || fail "there is no disk $disk"
 # Another kernel than the probe's may have named the disks in another order.
 [[ $(blockdev --getsize64 "$device") == "$bytes" ]] ||

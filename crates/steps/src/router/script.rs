@@ -120,6 +120,9 @@ mod tests {
         let again = "ask 'Would you like to continue?'; ask 'Would you like to continue?'";
         assert!(converse("ask 'Erase all?'", 2).contains("cannot answer: Erase all?"));
         assert!(converse(again, 2).contains("cannot answer: Would you"));
-        assert!(converse("echo 'Unable to install'", 2).contains("failed: Unable to install"));
+        assert!(converse("echo 'No suitable disk'", 2).contains("failed: No suitable disk"));
+        let broken = r"printf '%s\n' Copying 'Unable to install VyOS: grub-install' 'exit code: 1' \
+            'Cleaning up' 'Removing temporary files'";
+        assert!(converse(broken, 2).ends_with("failed: grub-install\nexit code: 1\n\n"));
     }
 }

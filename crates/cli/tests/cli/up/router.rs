@@ -1,6 +1,7 @@
 //! The lab's own router, in a lab that has nothing else.
 
 use std::net::UdpSocket;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use seedbed_testkit::need;
@@ -112,6 +113,35 @@ fn adopted_and_then_saved_from_a_change_that_cuts_it_off() {
         assert!(lab.read("lab.lock").contains("10.10.20.254"));
         assert_keeps_its_secrets(lab);
     }));
+}
+
+#[test]
+fn a_failed_install_is_tried_again_and_a_failed_commit_is_undone() {
+    let upstream = need!(upstream());
+    let report = Lab::with(LAB).rehearse(Some(&upstream), |lab| {
+        let faults = PathBuf::from(std::env::var_os("SEEDBED_FAULTS").unwrap());
+        std::fs::write(faults.join("install-fails.gate"), "").unwrap();
+        let cause = lab.seedbed(UP).failure_of("install/gate");
+        assert!(cause.ends_with("failed on gate: [Errno 5] Input/output error"), "{cause}");
+        lab.seedbed(UP).ok();
+
+        // The second moves the API, so VyOS commits it after its answer and reports no failure.
+        let (right, recorded) = (lab.read("lab.yaml"), lab.read("lab.lock"));
+        std::fs::write(faults.join("commit-fails.gate"), "").unwrap();
+        for (from, to) in [("10.250", "10.240"), ("20.0/24", "20.0/24, gateway: 10.10.20.2")] {
+            lab.edit("lab.yaml", from, to);
+            let cause = lab.seedbed(UP).failure_of("router/config");
+            assert!(cause.contains("[[service dhcp-server]] failed"), "{cause}");
+            assert_eq!(lab.read("lab.lock"), recorded);
+            lab.write("lab.yaml", &right);
+            lab.seedbed("status").ok();
+        }
+
+        lab.seedbed(&format!("{UP} --reinstall gate")).ok();
+        lab.seedbed("status").ok();
+    });
+    let Some(report) = report else { return };
+    assert_eq!(report["machines"], json!({ "gate": { "installs": 2 } }));
 }
 
 #[test]
