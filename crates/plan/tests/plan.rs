@@ -129,4 +129,6 @@ fn the_seed_comes_after_the_router_and_has_left_before_the_platform_grows() {
     for pair in route.windows(2) {
         assert!(ids(&plan.until(pair[1]).unwrap()).iter().any(|id| id == pair[0]), "{pair:?}");
     }
+    let without_vip = lab(&NAS.replace("  vip: 10.10.30.5\n", ""));
+    assert!(unsupported(&without_vip).concat().contains("`platform.vip`"));
 }

@@ -202,7 +202,7 @@ fn neither_tinkerbell_is_told_of_a_machine_that_a_workstation_boots() {
         [(Custody::Workstation, false), (Custody::Probe, false), (Custody::Tinkerbell, true)]
     {
         let hold = |_: &_, lock: &mut seedbed_model::Lock| {
-            _ = lock.custody.insert("um760".into(), custody)
+            lock.custody.insert("um760".into(), custody);
         };
         let rendered = Rendered::with(&with_seed(), hold);
         assert_eq!(
