@@ -24,6 +24,13 @@ fn version_1_is_read_and_written_back_unchanged() {
 }
 
 #[test]
+fn version_1_of_a_lab_under_way_loses_nothing() {
+    let frozen = include_str!("version-1-under-way.lock");
+    let tree = |text: &str| serde_saphyr::from_str::<serde_json::Value>(text).unwrap();
+    assert_eq!(tree(&Lock::parse(frozen).unwrap().to_text()), tree(frozen));
+}
+
+#[test]
 fn a_map_whose_last_line_was_deleted_is_empty() {
     let sections = VERSION_1.lines().filter(|line| line.ends_with(':') && !line.starts_with(' '));
     let emptied = format!("version: 1\n{}\n", sections.collect::<Vec<_>>().join("\n"));
