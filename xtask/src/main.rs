@@ -15,6 +15,7 @@ use std::process::ExitCode;
 const USAGE: &str = "\
 usage: cargo xtask TASK
   test [ARGUMENTS]  install what the tests need, and run `cargo test` with any arguments
+  kills             kill `up` at every moment of a rehearsal, and see it resume
   lint              run the linters of the languages other than Rust
   bench [PART...]   measure the speed targets with a release build: offline, boot, or of
                     the latter dhcp, tftp, http or crowd";
@@ -23,6 +24,7 @@ fn main() -> ExitCode {
     let mut arguments = std::env::args_os().skip(1);
     let result = match arguments.next().unwrap_or_default().to_str() {
         Some("test") => test::run(arguments),
+        Some("kills") => test::run(["--", "--ignored", "up::kills"].into_iter().map(Into::into)),
         Some("lint") => lint::run(),
         Some("bench") => bench::run(&words(arguments)),
         Some(bench::boot::INSIDE) => bench::boot::inside(&words(arguments)),

@@ -94,7 +94,12 @@ async fn run_one<'a>(task: &Task<'_>, report: &dyn Fn(Event)) -> Ending<'a> {
         }
         Err(failure) => {
             let cause = failure.to_string();
-            let next = failure.next.unwrap_or_else(|| task.step.advice());
+            // Any step can meet a full disk, also through another program, and none expects it.
+            let next = if cause.contains("No space left on device") {
+                "free some space on that disk".to_owned()
+            } else {
+                failure.next.unwrap_or_else(|| task.step.advice())
+            };
             report(
                 Happening::Failed { step: step(), cause, next, seconds: seconds(started) }.into(),
             );

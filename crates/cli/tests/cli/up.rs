@@ -3,6 +3,8 @@
 mod faults;
 mod gitops;
 mod interruption;
+mod killer;
+mod kills;
 mod passthrough;
 mod router;
 mod safety;

@@ -2,10 +2,10 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use seedbed_testkit::need;
+use seedbed_testkit::{need, program};
 
 use super::{UP, assert_built_once, upstream};
-use crate::support::Lab;
+use crate::support::{Lab, practice_lab};
 
 const OWN_FILE: &str = "clusters/harvester/config/own.yaml";
 
@@ -19,6 +19,45 @@ fn gitops_faults_stop_up_with_their_cause() {
         unknown_field(lab);
         lab.seedbed("status").ok();
     }));
+}
+
+#[test]
+fn trouble_with_the_remote_or_the_disk_stops_up_until_it_is_mended() {
+    const PUBLISH: &str = "up --yes --format json --until repository/publish";
+    const URL: &str = "https://git.example.com/ops/lab.git";
+    need!(practice_lab().and(program("mount")));
+    Lab::example("minimal").rehearse(None, |lab| {
+        let git = |words: &str| lab.output("git", &words.split(' ').collect::<Vec<_>>());
+        let remote = git(&format!("ls-remote --get-url {URL}"));
+        let hook = format!("{}/hooks/pre-receive", remote.trim());
+        lab.write(&hook, "#!/bin/sh\necho the branch is protected\nexit 1\n");
+        std::fs::set_permissions(&hook, std::fs::Permissions::from_mode(0o755)).unwrap();
+        let cause = lab.seedbed(PUBLISH).failure_of("repository/publish");
+        assert!(cause.contains("the branch is protected"), "{cause}");
+        std::fs::remove_file(hook).unwrap();
+        lab.seedbed(PUBLISH).ok();
+
+        git(&format!("clone --quiet --branch main {URL} ../other"));
+        git("-C ../other commit --quiet --allow-empty --message theirs");
+        git("-C ../other push --quiet");
+        lab.edit("lab.yaml", "      cpu: 2", "      cpu: 3");
+        lab.seedbed(PUBLISH).exits(1).says("has moved ahead").says("git pull --rebase");
+        git(&format!("pull --quiet --rebase {URL} main"));
+        lab.seedbed(PUBLISH).ok();
+
+        lab.edit("lab.yaml", "      cpu: 3", "      cpu: 4");
+        lab.edit("lab.yaml", "[pool.ntp.org]", "[time.example.com]");
+        let fill = "mkdir ../small && mount -t tmpfs -o size=4m small ../small && \
+                    cp -a . ../small/lab && ! cp /dev/zero ../small/filler";
+        lab.output("sh", &["-c", fill]);
+        lab.seedbed(&format!("-C ../small/lab {PUBLISH}")).exits(1).says("No space left on device");
+        for kept in ["lab.lock", "secrets.sops.yaml"] {
+            assert_eq!(lab.read(&format!("../small/lab/{kept}")), lab.read(kept));
+        }
+        std::fs::remove_file(lab.root.join("../small/filler")).unwrap();
+        lab.seedbed(&format!("-C ../small/lab {PUBLISH}")).ok();
+        lab.seedbed("-C ../small/lab render --check").ok();
+    });
 }
 
 /// `up` mends this Secret when it sees it, so a hook spoils it afterwards, during the last push.

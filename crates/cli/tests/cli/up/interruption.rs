@@ -16,16 +16,16 @@ fn start_until(lab: &Lab, words: &[&str]) -> Child {
     start_with_until(lab, UP, words)
 }
 
+/// Starts `up` in a process group of its own, and gives its events as they come.
+pub(super) fn start(lab: &Lab, arguments: &str) -> (Child, impl Iterator<Item = String> + use<>) {
+    let mut command = lab.seedbed_command(arguments);
+    let mut child = command.stdout(Stdio::piped()).process_group(0).spawn().expect("up starts");
+    let output = BufReader::new(child.stdout.take().expect("its output is piped"));
+    (child, output.lines().map_while(Result::ok))
+}
+
 pub(super) fn start_with_until(lab: &Lab, arguments: &str, words: &[&str]) -> Child {
-    let mut child = lab
-        .seedbed_command(arguments)
-        .stdout(Stdio::piped())
-        .process_group(0)
-        .spawn()
-        .expect("up starts");
-    let mut events = BufReader::new(child.stdout.take().expect("its output is piped"))
-        .lines()
-        .map_while(Result::ok);
+    let (child, mut events) = start(lab, arguments);
     let mut earlier = Vec::new();
     let found = events.any(|event| {
         earlier.push(event.clone());
