@@ -76,6 +76,7 @@ impl Step for Publish<'_> {
     }
 
     async fn act(&self, progress: &Progress<'_>) -> Result<(), Failure> {
+        let _alone = self.site.publishing.lock().await;
         let git = self.site.git()?;
         git.prepare().await.advise(format!(
             "run `git switch {}` in the lab folder, or change `git.branch`",
@@ -130,7 +131,6 @@ impl Step for Update<'_> {
 
     async fn act(&self, progress: &Progress<'_>) -> Result<(), Failure> {
         let site = self.site;
-        let _alone = site.publishing.lock().await;
         Render { site }.act(progress).await.advise(Render { site }.advice())?;
         if site.lab.git.is_some() {
             Publish { site }.act(progress).await?;

@@ -31,7 +31,7 @@ pub struct Site {
     pub(crate) refused_logins: RefCell<BTreeSet<String>>,
     pub(crate) boot_server: BootServer,
     pub(crate) talosconfig: tokio::sync::OnceCell<PathBuf>,
-    /// Held from a render to its push, since steps that run at once may each have something to commit.
+    /// Held from a commit to its push, since steps that run at once may each have something to commit.
     pub(crate) publishing: tokio::sync::Mutex<()>,
     lock: RefCell<Lock>,
 }

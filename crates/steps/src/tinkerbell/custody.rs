@@ -17,7 +17,7 @@ use seedbed_plan::Cluster;
 use seedbed_render::metal;
 use serde_json::Value;
 
-use super::{DEADLINE, HARDWARE, interfaces};
+use super::{ADVICE, DEADLINE, HARDWARE, interfaces};
 use crate::argocd::{self, Goal};
 use crate::install::listens;
 use crate::repository::Update;
@@ -160,7 +160,7 @@ impl Site {
         let Some(address) = self.tinkerbell_address().filter(|_| self.lock().holds(machine)) else {
             return Ok(());
         };
-        let forgotten = async || {
+        let forgotten = async || -> Result<Seen, Failure> {
             Ok(match self.connect(Cluster::Platform).await {
                 Ok(cluster) => self.is_forgotten(&cluster, machine).await.into(),
                 // It goes on answering from memory while the API is down.
@@ -168,9 +168,13 @@ impl Site {
                 Err(_) => Seen::Holds(()),
             })
         };
-        progress.poll("Tinkerbell to let go of it", DEADLINE, forgotten).await.advise(
-            "Tinkerbell learns that from git: run `up` without --until, so that it pushes, and see `seedbed status`",
-        )
+        if forgotten().await? == Seen::Holds(()) {
+            return Ok(());
+        }
+        // It learns that from git, and the step that pushes may not be part of this run.
+        let update = Update { site: self };
+        update.act(progress).await.advise(update.advice())?;
+        progress.poll("Tinkerbell to let go of it", DEADLINE, forgotten).await.advise(ADVICE)
     }
 
     async fn is_forgotten(&self, cluster: &Kubernetes, machine: &Item<Machine>) -> Result<()> {
@@ -217,7 +221,8 @@ impl Site {
         };
         self.delegate_boot(machine.name.as_str());
         self.give_custody(machine, Custody::Tinkerbell)?;
-        Update { site: self }.act(progress).await?;
+        let update = Update { site: self };
+        update.act(progress).await.advise(update.advice())?;
         let cluster = self.reach(Cluster::Platform).await.context("cannot tell Argo CD")?;
         argocd::refresh(&cluster, application).await;
         Ok(Some(Passed { site: self, machine, in_probe }))
