@@ -10,6 +10,7 @@ use seedbed_drivers::queries::{dns, ntp, ping};
 use seedbed_engine::Failure;
 use seedbed_model::{Host, Item, Lab, Network};
 use seedbed_plan::routed_networks;
+use seedbed_render::wiring::Routing;
 
 use super::{Examination, Found, Needs, host};
 use crate::Site;
@@ -26,7 +27,9 @@ pub(super) fn examinations(site: &Site) -> Vec<Examination<'_>> {
     let mut all = Vec::new();
     // Each server once, with the first network that names it.
     let (mut name_servers, mut time_servers) = (BTreeMap::new(), BTreeMap::new());
-    for network in std::iter::once(&*lab.boot.network).chain(routed_networks(lab)) {
+    // A network that only holds the load balancer's addresses has no gateway and no servers.
+    let attached = routed_networks(lab).filter(|it| Routing::of(lab, it) != Routing::Announced);
+    for network in std::iter::once(&*lab.boot.network).chain(attached) {
         let id = format!("gateway/{}", network.name);
         all.push(Examination::new(id, Needs::Router, wiring(lab, network), gateway(lab, network)));
         for server in &network.dns {
