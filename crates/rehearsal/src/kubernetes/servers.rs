@@ -120,6 +120,8 @@ impl ControlPlane<'_> {
             // This etcd is too old to keep a watch cache fresh, and a cache for each kind costs
             // seconds at start.
             "--watch-cache=false".into(),
+            // Played controllers share one connection, and past 100 watches all else would queue.
+            "--http2-max-streams-per-connection=1000".into(),
             // It has a handful of clients, and queueing them fairly only costs time.
             "--enable-priority-and-fairness=false".into(),
         ];
