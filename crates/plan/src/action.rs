@@ -52,6 +52,7 @@ pub enum Action {
     Setup(Setup),
     /// Tells the Talos Image Factory what to build.
     Schematics,
+    Tenancy(crate::Tenancy),
     /// Renders and publishes again, with all that the run has learned.
     Update,
     /// Ends when the cluster runs what the repository says.
@@ -125,6 +126,7 @@ impl Action {
             Self::RecordInstalls => "repository/installs".to_owned(),
             Self::RecordImages => "repository/images".to_owned(),
             Self::Join { node } => format!("join/{node}"),
+            Self::Tenancy(step) => step.id(),
             Self::Update => "repository/update".to_owned(),
             Self::Sync(cluster) => format!("{cluster}/sync"),
         }
@@ -164,6 +166,7 @@ impl Action {
             Self::RecordInstalls => "Record Harvester's installs in the repository".to_owned(),
             Self::RecordImages => "Record the images' classes in the repository".to_owned(),
             Self::Join { node } => format!("Start {node} and join it to the platform"),
+            Self::Tenancy(step) => step.title(),
             Self::Update => "Record what was learned in the repository".to_owned(),
             Self::Sync(cluster) => format!("Sync {} with the repository", cluster.title()),
         }
@@ -199,6 +202,7 @@ impl Action {
             Self::Setup(setup) => setup.minutes(),
             Self::Seed(stage) => stage.describe().2,
             Self::Tinkerbell(stage) => stage.minutes(),
+            Self::Tenancy(step) => step.minutes(),
             Self::Download(Download::Harvester) => 10,
             // Harvester's first boot starts Kubernetes and all of its charts.
             Self::Kubeconfig(Cluster::Harvester) => 30,

@@ -64,6 +64,7 @@ pub(crate) fn steps(lab: &Lab) -> Vec<Step> {
     if lab.harvester.as_ref().is_some_and(|harvester| *harvester.terraform) {
         graph.add(Action::Setup(Setup::Terraform), [Action::Sync(Harvester)]);
     }
+    crate::guests::add_tenants(lab, &mut graph.steps);
     graph.tinkerbell_ready(lab);
     graph.sorted()
 }

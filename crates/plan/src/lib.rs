@@ -14,6 +14,7 @@ mod tinkerbell;
 use std::collections::HashMap;
 
 pub use action::{Action, Chart, Cluster, Download, Ground};
+pub use guests::Tenancy;
 pub use limits::unsupported;
 pub use requirements::{Requirements, requirements, routed_networks};
 pub use seed::{SEED_DISK, Seed, SeedDisk};

@@ -51,6 +51,7 @@ impl Home {
             gateway,
             dns: router.uplink_dns.iter().map(|server| **server).chain([gateway]).collect(),
             ntp: router.uplink_ntp.iter().map(|server| server.as_str().to_owned()).collect(),
+            pool: Vec::new(),
         };
         Self {
             uplink: router.uplink.mac.octets(),
@@ -142,6 +143,8 @@ impl Router {
             WIRED.hosts().skip(99).collect()
         } else if network.name == site.boot.name && !site.leases.is_empty() {
             site.leases.clone()
+        } else if network.name != site.boot.name && !network.pool.is_empty() {
+            network.pool.clone()
         } else {
             return Ok(());
         };

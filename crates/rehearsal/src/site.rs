@@ -33,6 +33,8 @@ pub(crate) struct Network {
     pub gateway: Ipv4Addr,
     pub dns: Vec<Ipv4Addr>,
     pub ntp: Vec<String>,
+    /// What its router hands out, where the lab file says.
+    pub pool: Vec<Ipv4Addr>,
 }
 
 #[derive(Clone, Default)]
@@ -137,7 +139,7 @@ fn leases(lab: &Lab) -> Vec<Ipv4Addr> {
     let is_free = |address: &Ipv4Addr| {
         !taken.contains(address) && network.dhcp.is_none_or(|pool| pool.contains(*address))
     };
-    network.subnet.hosts().rev().filter(is_free).take(4 * lab.machines.len()).collect()
+    network.subnet.hosts().rev().filter(is_free).take(4 * lab.machines.len() + 64).collect()
 }
 
 impl Network {
@@ -149,6 +151,9 @@ impl Network {
             gateway: *network.gateway,
             dns: network.dns.iter().map(|server| **server).collect(),
             ntp: network.ntp.iter().map(|server| server.as_str().to_owned()).collect(),
+            pool: network.dhcp.map_or_else(Vec::new, |pool| {
+                ipnet::Ipv4AddrRange::new(pool.first(), pool.last()).collect()
+            }),
         }
     }
 

@@ -81,6 +81,10 @@ fn parts(world: &World) -> (Vec<&'static str>, Vec<&'static str>) {
             "Crossplane and the services",
             world.record.lines().iter().any(|line| line.source == "crossplane"),
         ),
+        (
+            "Cluster API and its providers",
+            world.record.lines().iter().any(|line| line.source == "cluster-api"),
+        ),
         ("Harvester's installer, login and controllers", harvester),
     ]);
     (real, played)

@@ -17,7 +17,7 @@ mod repository;
 pub mod router;
 mod services;
 pub mod talos;
-mod tenants;
+pub mod tenants;
 pub mod terraform;
 pub mod wiring;
 

@@ -1,5 +1,6 @@
 //! Tenant clusters: the kind that describes one, and a resource of it for each in the lab file.
 
+mod account;
 mod addresses;
 mod cluster_api;
 
@@ -14,7 +15,13 @@ use crate::talos::Image;
 use crate::{Repository, harvester};
 
 /// Where every tenant's Cluster API objects and credentials are kept on the platform.
-const NAMESPACE: &str = "tenants";
+pub const NAMESPACE: &str = "tenants";
+/// The Secret there whose key `kubeconfig` lets Cluster API into Harvester.
+pub const CREDENTIAL: &str = "harvester";
+/// The Secret on Harvester in which Kubernetes puts the token for that kubeconfig.
+pub const TOKEN_SECRET: &str = "cluster-api-token";
+/// The Argo CD Application that brings Cluster API.
+pub const APPLICATION: &str = "platform.capi";
 
 const TENANT_CLUSTER: Composite = Composite {
     kind: "TenantCluster",
@@ -42,7 +49,7 @@ pub(crate) fn render(lab: &Lab, lock: &Lock, platform: &Platform, repository: &m
     }
     cluster_api::render(lab, lock, platform, repository);
     for tenant in &lab.tenants {
-        let path = format!("clusters/{}/cluster.yaml", tenant.name);
+        let path = cluster_file(tenant.name.as_str());
         // A release that Harvester has no image of yet would only be refused.
         if let Err(awaits) = Image::tenant(platform, tenant).class(lock) {
             repository.defer(path, awaits);
@@ -57,9 +64,14 @@ pub(crate) fn render(lab: &Lab, lock: &Lock, platform: &Platform, repository: &m
     }
 }
 
+/// The path of a tenant's `TenantCluster`, from the lab folder.
+pub fn cluster_file(tenant: &str) -> String {
+    format!("clusters/{tenant}/cluster.yaml")
+}
+
 pub(crate) fn provided(lab: &Lab) -> Vec<Secret> {
     let keys = vec![("kubeconfig", "a kubeconfig for Harvester, with which Cluster API makes VMs")];
-    let secret = Secret { namespace: NAMESPACE, name: "harvester", keys };
+    let secret = Secret { namespace: NAMESPACE, name: CREDENTIAL, keys };
     Vec::from_iter((!lab.tenants.is_empty()).then_some(secret))
 }
 

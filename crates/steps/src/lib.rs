@@ -25,6 +25,7 @@ mod services;
 mod site;
 mod status;
 mod talos;
+mod tenants;
 mod tinkerbell;
 
 use anyhow::{Context, Result};
@@ -94,6 +95,7 @@ fn step<'a>(site: &'a Site, action: &Action) -> Option<Box<dyn Step + 'a>> {
         }
         Action::Seed(stage) => seed::step(site, *stage)?,
         Action::Tinkerbell(stage) => tinkerbell::step(site, stage)?,
+        Action::Tenancy(step) => tenants::step(site, step)?,
         Action::BootstrapEtcd => {
             Box::new(talos::Bootstrap { site, platform: platform?, founder: platform?.founder()? })
         }

@@ -71,6 +71,7 @@ pub async fn status(site: &Site) -> Vec<Check> {
         );
     }
     probes.extend(crate::services::probes(site));
+    probes.extend(crate::tenants::checks(site));
     join_all(probes.into_iter().map(async |(id, probe)| {
         let late = |_| Err(anyhow!("no answer within {} s", DEADLINE.as_secs()));
         let result = tokio::time::timeout(DEADLINE, probe).await.unwrap_or_else(late);

@@ -1,6 +1,7 @@
 //! Played programs that run in pods. Each runs for as long as a workload with its image is ready.
 
 mod backend;
+mod capi;
 mod cert_manager;
 pub(crate) mod cilium;
 mod crossplane;
@@ -39,6 +40,13 @@ static ALL: &[Addon] = &[
     Addon { name: "crossplane", image: "placeholder.invalid/crossplane", run: |pod| Box::pin(crossplane::run(pod)) },
     Addon { name: "provider-helm", image: "xpkg.crossplane.io/crossplane-contrib/provider-helm:", run: |pod| Box::pin(crossplane::release::run(pod)) },
     Addon { name: "provider-kubernetes", image: "xpkg.crossplane.io/crossplane-contrib/provider-kubernetes:", run: |pod| Box::pin(crossplane::object::run(pod)) },
+    Addon { name: "cluster-api-operator", image: "placeholder.invalid/cluster-api-operator", run: |pod| Box::pin(capi::operator::run(pod)) },
+    Addon { name: "cluster-api", image: "placeholder.invalid/capi-controller-manager", run: |pod| Box::pin(capi::cluster::run(pod)) },
+    Addon { name: "cabpt", image: "placeholder.invalid/cabpt-", run: |pod| Box::pin(capi::bootstrap::run(pod)) },
+    Addon { name: "cacppt", image: "placeholder.invalid/cacppt-", run: |pod| Box::pin(capi::control_plane::run(pod)) },
+    Addon { name: "capk", image: "placeholder.invalid/capk-", run: |pod| Box::pin(capi::kubevirt::run(pod)) },
+    Addon { name: "caphv", image: "placeholder.invalid/caphv-", run: |pod| Box::pin(capi::harvester::run(pod)) },
+    Addon { name: "talosctl", image: "ghcr.io/siderolabs/talosctl:", run: |pod| Box::pin(capi::talosctl::job(pod)) },
     Addon { name: "argocd-server", image: "placeholder.invalid/argocd-server", run: |pod| Box::pin(small::argocd_server(pod)) },
     Addon { name: "cert-manager", image: "placeholder.invalid/cert-manager", run: |pod| Box::pin(cert_manager::run(pod)) },
     Addon { name: "cilium", image: "placeholder.invalid/cilium-operator", run: |pod| Box::pin(cilium::operator(pod)) },

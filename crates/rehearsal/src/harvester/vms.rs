@@ -188,7 +188,14 @@ async fn user_data(api: &Api, vm: &Value) -> Result<Option<Drive>> {
             text.ok_or_else(|| anyhow::anyhow!("no cloud-init data-source found at volume"))?
         }
     };
-    Ok(Some(Drive { layout, user_data }))
+    let network_data = match source.text("/networkDataSecretRef/name") {
+        "" => source.text("/networkData").to_owned(),
+        name => {
+            let secret = api.get(&path_in(SECRETS, vm.namespace(), name)).await?;
+            secret.unwrap_or_default().decoded("/data/networkdata")
+        }
+    };
+    Ok(Some(Drive { layout, user_data, network_data }))
 }
 
 fn find<'a>(objects: &'a [Value], namespace: &str, name: &str) -> Option<&'a Value> {

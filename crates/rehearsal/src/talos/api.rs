@@ -16,6 +16,7 @@ use super::grpc::{self, ApplyConfiguration, ApplyConfigurationRequest, Mode};
 use super::{Install, Node, network, resources};
 use crate::internet::{Member, tar_gz};
 use crate::json::Lenient;
+use crate::pki::Authority;
 use crate::record::locked;
 
 /// One node's message, encoded.
@@ -187,15 +188,24 @@ impl Node {
 }
 
 fn kubeconfig(config: &Config) -> anyhow::Result<Vec<u8>> {
-    let admin = authority(&config.cluster["ca"])?.issue("admin", "system:masters", &[])?;
     let cluster = config.cluster.text("/clusterName");
+    let text = admin_kubeconfig(&authority(&config.cluster["ca"])?, cluster, config.endpoint())?;
+    Ok(tar_gz([("kubeconfig".into(), Member::File(text.into()))])?)
+}
+
+pub(crate) fn admin_kubeconfig(
+    authority: &Authority,
+    cluster: &str,
+    server: &str,
+) -> anyhow::Result<String> {
+    let admin = authority.issue("admin", "system:masters", &[])?;
     let name = format!("admin@{cluster}");
     let kubeconfig = json!({
         "apiVersion": "v1",
         "kind": "Config",
         "clusters": [{"name": cluster, "cluster": {
-            "server": config.endpoint(),
-            "certificate-authority-data": config.cluster.at("/ca/crt"),
+            "server": server,
+            "certificate-authority-data": BASE64_STANDARD.encode(&authority.certificate),
         }}],
         "users": [{"name": name, "user": {
             "client-certificate-data": BASE64_STANDARD.encode(admin.certificate),
@@ -204,7 +214,7 @@ fn kubeconfig(config: &Config) -> anyhow::Result<Vec<u8>> {
         "contexts": [{"name": name, "context": {"cluster": cluster, "namespace": "default", "user": name}}],
         "current-context": name,
     });
-    Ok(tar_gz([("kubeconfig".into(), Member::File(serde_saphyr::to_string(&kubeconfig)?.into()))])?)
+    Ok(serde_saphyr::to_string(&kubeconfig)?)
 }
 
 pub(super) fn unknown(error: &anyhow::Error) -> Status {

@@ -4,11 +4,13 @@
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
+use ipnet::Ipv4Net;
 
 use super::config::Config;
 use super::{Install, maintain, network};
 use crate::internet::release;
-use crate::machine::{Exit, Machine};
+use crate::json::{Lenient, documents};
+use crate::machine::{Addressing, Exit, Machine, Port};
 use crate::record::locked;
 
 /// A disk image of the Image Factory.
@@ -22,6 +24,7 @@ pub(crate) struct Image {
 pub(crate) struct Drive {
     pub layout: Layout,
     pub user_data: String,
+    pub network_data: String,
 }
 
 /// Each build of Talos knows only one.
@@ -54,11 +57,14 @@ impl Image {
 
     /// A disk that has never booted.
     pub(crate) fn clone_with(&self, drive: Option<Drive>) -> Install {
-        let user_data = drive.filter(|drive| drive.layout == self.reads).map(|it| it.user_data);
+        let drive = drive.filter(|drive| drive.layout == self.reads);
+        let given = drive.as_ref().and_then(|drive| fixed_address(&drive.network_data));
+        let user_data = drive.map(|drive| drive.user_data);
         Install {
             version: self.version.clone(),
             config: Mutex::default(),
             user_data: user_data.filter(|text| !text.starts_with("#cloud-config")),
+            given: given.unwrap_or_default(),
             membership: Mutex::default(),
         }
     }
@@ -67,8 +73,29 @@ impl Image {
 impl Install {
     /// A disk that the image for `metal` was written to. It reads no drive.
     pub(crate) fn metal(version: String) -> Self {
-        Self { version, config: Mutex::default(), user_data: None, membership: Mutex::default() }
+        Self {
+            version,
+            config: Mutex::default(),
+            user_data: None,
+            given: Addressing::default(),
+            membership: Mutex::default(),
+        }
     }
+}
+
+/// The first NIC's static address in cloud-init's network config, version 1.
+fn fixed_address(network_data: &str) -> Option<Addressing> {
+    let data = documents(network_data.as_bytes()).ok()?.pop()?;
+    let entry = |kind: &str| data.items("/config").iter().find(|entry| entry["type"] == kind);
+    let subnet = entry("physical")?.at("/subnets/0");
+    let read = |field| subnet.text(field).parse().ok();
+    let address = Ipv4Net::with_netmask(read("/address")?, read("/netmask")?).ok()?;
+    let servers = entry("nameserver").into_iter().flat_map(|entry| entry.texts("/address"));
+    Some(Addressing {
+        addresses: vec![(Port::untagged(0), address)],
+        gateway: read("/gateway"),
+        dns: servers.filter_map(|server| server.parse().ok()).collect(),
+    })
 }
 
 /// Saves a config to the disk. Talos reads user data only while it has none.
@@ -96,7 +123,7 @@ mod tests {
     fn only_a_machine_config_on_its_own_kind_of_drive_is_read() {
         let reads = |file: &str, layout, text: &str| {
             let image = Image::at(&format!("https://factory.talos.dev/image/a/v1.12.6/{file}"));
-            let drive = Drive { layout, user_data: text.into() };
+            let drive = Drive { layout, user_data: text.into(), network_data: String::new() };
             image.unwrap().clone_with(Some(drive)).user_data.is_some()
         };
         assert!(reads("nocloud-amd64.qcow2", Layout::NoCloud, "version: v1alpha1"));

@@ -24,10 +24,11 @@ use crate::internet::release;
 use crate::json::Lenient;
 use crate::kubernetes::kubelet;
 use crate::kubernetes::servers::{Membership, administrator};
-use crate::machine::{CommandLine, Disk, Exit, Machine};
+use crate::machine::{Addressing, CommandLine, Disk, Exit, Machine};
 use crate::net::{http, services};
 use crate::pki::Identity;
 use crate::record::locked;
+pub(crate) use api::admin_kubeconfig;
 use config::Config;
 pub(crate) use discovery::Discovery;
 
@@ -43,6 +44,8 @@ pub(crate) struct Install {
     config: Mutex<Arc<Config>>,
     /// What a clone finds on its cloud-init drive.
     user_data: Option<String>,
+    /// The fixed address on that drive, which lies beneath the config's own.
+    given: Addressing,
     /// Set once etcd has data, by a bootstrap or a join.
     membership: Mutex<Option<Membership>>,
 }
@@ -144,6 +147,7 @@ async fn install(machine: &Machine, config: Arc<Config>) -> Result<Exit> {
         version,
         config: Mutex::new(config),
         user_data: None,
+        given: Addressing::default(),
         membership: Mutex::default(),
     };
     machine.finish_install(Disk::Talos(Arc::new(install)));
@@ -166,7 +170,7 @@ async fn pull_installer(machine: &Machine, image: &str) -> Result<String> {
 }
 
 pub(crate) async fn boot_disk(machine: &Arc<Machine>, install: Arc<Install>) -> Result<Exit> {
-    if locked(&install.config).machine.is_null()
+    if !install.has_config()
         && let Some(exit) = cloud::first_boot(machine, &install).await?
     {
         return Ok(exit);
@@ -222,6 +226,12 @@ pub(crate) async fn boot_disk(machine: &Arc<Machine>, install: Arc<Install>) -> 
     };
     sleep(SHUTDOWN_TIME).await;
     Ok(exit)
+}
+
+impl Install {
+    pub(crate) fn has_config(&self) -> bool {
+        !locked(&self.config).machine.is_null()
+    }
 }
 
 impl Node {

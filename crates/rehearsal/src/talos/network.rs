@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::config::Config;
 use crate::json::Lenient;
 use crate::machine::dhcp::{self, Client};
-use crate::machine::{Addressing, CommandLine, Machine, Port};
+use crate::machine::{Addressing, CommandLine, Disk, Machine, Port};
 use crate::router::PUBLIC_DNS;
 use crate::site::Hardware;
 
@@ -40,7 +40,11 @@ pub(super) async fn from_arguments(machine: &Machine, arguments: &CommandLine) -
 }
 
 pub(super) async fn from_config(machine: &Machine, config: &Config) -> Result<()> {
-    let (addressing, leased) = read(&machine.hardware, config)?;
+    let given = match machine.disk() {
+        Disk::Talos(install) => install.given.clone(),
+        _ => Addressing::default(),
+    };
+    let (addressing, leased) = read(&machine.hardware, config, given)?;
     connect(machine, addressing, leased).await
 }
 
@@ -63,7 +67,11 @@ async fn connect(machine: &Machine, mut addressing: Addressing, leased: Vec<Port
 }
 
 /// Returns the fixed addresses, and the ports that use DHCP.
-fn read(hardware: &Hardware, config: &Config) -> Result<(Addressing, Vec<Port>)> {
+fn read(
+    hardware: &Hardware,
+    config: &Config,
+    given: Addressing,
+) -> Result<(Addressing, Vec<Port>)> {
     ensure!(
         config.machine.items("/network/interfaces").is_empty(),
         "machine.network.interfaces is not played"
@@ -91,9 +99,10 @@ fn read(hardware: &Hardware, config: &Config) -> Result<(Addressing, Vec<Port>)>
         .of_kind("DHCPv4Config")
         .map(|document| port(hardware, config, document.text("/name")));
     let mut leased = leased.collect::<Result<Vec<_>>>()?;
-    if links.is_empty() && leased.is_empty() {
+    if links.is_empty() && leased.is_empty() && given.addresses.is_empty() {
         leased.push(Port::untagged(hardware.boot_nic()));
     }
+    addressing.extend(given);
     Ok((addressing, leased))
 }
 

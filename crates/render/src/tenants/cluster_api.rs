@@ -38,6 +38,12 @@ pub(super) fn render(lab: &Lab, lock: &Lock, platform: &Platform, repository: &m
         "Holds every tenant's Cluster API objects and keys. Deleting it deletes the clusters.",
         [Manifest::new("v1", "Namespace", NAMESPACE).protected()],
     );
+    repository.add_yaml(
+        format!("{}/config/cluster-api.yaml", harvester::FOLDER),
+        "The account that Cluster API makes tenants' VMs as. To revoke its token, delete the Secret;\n\
+         `seedbed up` hands over the next one.",
+        super::account::manifests(on_harvester),
+    );
     let path = format!("{FOLDER}/settings.yaml");
     match settings(lab, lock, platform, &networks) {
         Ok(settings) => repository.add_yaml(

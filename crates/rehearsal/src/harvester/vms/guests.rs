@@ -72,6 +72,10 @@ impl Guests {
         let guests = locked(&self.by_disk);
         let runs_it = |guest: &&Guest| guest.vm.as_deref() == Some(vm.text("/metadata/uid"));
         let guest = guests.values().find(runs_it).filter(|guest| guest.has_agent)?;
+        // Talos starts no extension in maintenance mode.
+        if !matches!(guest.machine.disk(), Disk::Talos(install) if install.has_config()) {
+            return None;
+        }
         let address = *guest.machine.ports.addresses().first()?;
         Some(json!([{
             "name": vm.at("/spec/template/spec/networks/0/name"),
