@@ -89,8 +89,12 @@ fn condition(object: &Value, kind: &str, fault: Option<String>) -> Value {
     let (reason, holds) =
         (fault.as_ref().map_or(kind.to_owned(), |_| format!("Not{kind}")), fault.is_none());
     let mut condition = super::condition(object, kind, holds, &reason, &fault.unwrap_or_default());
-    // The older providers' conditions have no such field.
-    condition.as_object_mut().map(|fields| fields.remove("observedGeneration"));
+    // These providers have Cluster API's older conditions: no generation, and no empty message.
+    if ["Kubevirt", "Talos"].iter().any(|old| object.text("/kind").starts_with(old))
+        && let Some(fields) = condition.as_object_mut()
+    {
+        fields.retain(|key, value| key != "observedGeneration" && *value != "");
+    }
     condition
 }
 
