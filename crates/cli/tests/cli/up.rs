@@ -9,6 +9,7 @@ mod passthrough;
 mod router;
 mod safety;
 mod services;
+mod tinkerbell;
 
 use std::os::unix::fs::PermissionsExt;
 

@@ -12,7 +12,7 @@ use super::{UP, assert_built_once};
 use crate::support::{Lab, practice_lab};
 
 /// Starts `up`, and returns once it has sent an event that holds all of `words`.
-fn start_until(lab: &Lab, words: &[&str]) -> Child {
+pub(super) fn start_until(lab: &Lab, words: &[&str]) -> Child {
     start_with_until(lab, UP, words)
 }
 
