@@ -17,7 +17,6 @@ pub fn unsupported(lab: &Lab) -> Vec<&'static str> {
             }),
             "platform VMs that boot from the network (`install: netboot`) without a `router` to reserve their addresses",
         ),
-        (!lab.tenants.is_empty(), "tenant clusters (`tenants`)"),
     ]
     .into_iter()
     .filter_map(|(used, part)| used.then_some(part))

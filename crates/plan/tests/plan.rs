@@ -132,3 +132,13 @@ fn the_seed_comes_after_the_router_and_has_left_before_the_platform_grows() {
     let without_vip = lab(&NAS.replace("  vip: 10.10.30.5\n", ""));
     assert!(unsupported(&without_vip).concat().contains("`platform.vip`"));
 }
+
+#[test]
+fn vms_join_in_turn_and_only_the_last_sync_waits_for_tenants() {
+    let plan = Plan::of(&lab(HOMELAB));
+    let needs = |step: &str, other: &str| ids(&plan.until(step).unwrap()).contains(&other.into());
+    assert!(needs("join/platform-cp-3", "configure/platform-cp-2"));
+    assert!(needs("tenant/dev", "tenants/credential") && needs("platform/sync", "tenant/dev"));
+    assert!(!needs("tenant/dev", "tenant/media") && !needs("harvester/sync", "tenant/dev"));
+    assert_eq!(unsupported(&lab(HOMELAB)), [""; 0]);
+}

@@ -2,9 +2,11 @@
 
 mod faults;
 mod gitops;
+mod homelab;
 mod interruption;
 mod killer;
 mod kills;
+mod leaks;
 mod passthrough;
 mod router;
 mod safety;
