@@ -33,16 +33,16 @@ const PACKAGES: &[&str] = &[
 const TEST: [&str; 3] = ["test", "--workspace", "--locked"];
 
 pub(crate) fn run(arguments: impl Iterator<Item = OsString>) -> Result<(), String> {
-    shell::run(cargo(&TEST).arg("--no-run"))?;
-    let preparations = [
-        debian::install(PACKAGES),
-        unpacked::kernel(),
-        unpacked::programs(),
-        fetch_programs(),
-        install_tofu(),
-        install_sushy(),
-    ];
-    for why in preparations.into_iter().filter_map(Result::err) {
+    // Installing mostly waits for the network, so it goes on beside the build.
+    let installing = std::thread::spawn(|| {
+        let packages = debian::install(PACKAGES);
+        [packages, unpacked::kernel(), unpacked::programs(), install_tofu(), install_sushy()]
+    });
+    let built = shell::run(cargo(&TEST).arg("--no-run"));
+    let installed = installing.join().map_err(|_| "installing what the tests need panicked")?;
+    built?;
+    let preparations = installed.into_iter().chain([fetch_programs()]);
+    for why in preparations.filter_map(Result::err) {
         eprintln!("xtask: {why}; the tests that need that will be skipped");
     }
     let inherited = std::env::var_os("PATH").unwrap_or_default();
