@@ -58,7 +58,9 @@ impl Plan {
 
     /// Only the steps that fill the cache. They wait for nothing.
     pub fn downloads(&self) -> Self {
-        let fills = |step: &&Step| matches!(step.action, Action::Programs | Action::Download(_));
+        let fills = |step: &&Step| {
+            matches!(step.action, Action::Programs | Action::Download(_) | Action::Schematics)
+        };
         Self { steps: self.steps.iter().filter(fills).cloned().collect() }
     }
 
