@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
+use secrecy::SecretString;
 use seedbed_engine::{Advise, Failure, Progress, Seen, Step};
 use seedbed_model::Custody;
 use seedbed_netboot::{Armed, Payload, Token, Urls, What};
@@ -38,6 +39,10 @@ impl Step for InstallHarvester<'_> {
     async fn act(&self, progress: &Progress<'_>) -> Result<(), Failure> {
         let Install { site, harvester, node } = &self.0;
         if !site.goes_through_tinkerbell(node.machine) {
+            // It may have been taken back from Tinkerbell while it was armed.
+            if site.lab.boot.seed.is_some() {
+                Workflow::of(site, node.machine.name.as_str()).await?.disarm().await?;
+            }
             return self.0.act(progress).await;
         }
         let workflow = Workflow::of(site, node.machine.name.as_str()).await?;
@@ -59,8 +64,8 @@ impl InstallHarvester<'_> {
         workflow: &Workflow<'_>,
         progress: &Progress<'_>,
     ) -> Result<(), Failure> {
-        let Install { site, harvester, node } = &self.0;
-        let (machine, earlier) = (node.machine, workflow.key().await?);
+        let Install { site, node, .. } = &self.0;
+        let (machine, earlier) = (node.machine, self.earlier_key(workflow).await?);
         let Some(passed) = site.pass_on(node, APPLICATION, progress).await? else {
             return site.await_found(node, progress).await;
         };
@@ -69,9 +74,7 @@ impl InstallHarvester<'_> {
         let token = token(&key)?;
         if is_new {
             site.has_consent(machine)?;
-            let urls = Urls::new(*site.lab.boot.address, *site.lab.boot.port, &token);
-            let iso = release_file(*harvester.version, HARVESTER_ISO);
-            let config = self.0.config(iso, &urls).await?.into();
+            let config = self.config(&token).await?;
             workflow.arm((&key, *machine.boot_nic.mac), &config, progress).await?;
         }
         let start = async || {
@@ -88,6 +91,32 @@ impl InstallHarvester<'_> {
         let reports = site.boot_server()?.arm(machine.name.as_str(), &token, reports)?;
         site.hand_over(node)?;
         self.finish(workflow, &reports, progress).await
+    }
+
+    /// The key that an earlier run left. Its config names the disks that the lab file named then.
+    async fn earlier_key(&self, workflow: &Workflow<'_>) -> Result<Option<Key>, Failure> {
+        let (site, machine) = (self.0.site, self.0.node.machine);
+        // A machine that is to be probed starts over.
+        if site.lock().holds(machine) {
+            workflow.disarm().await?;
+        }
+        let Some(key) = workflow.key().await? else { return Ok(None) };
+        if workflow.is_outdated(&key, &self.config(&token(&key)?).await?).await? {
+            site.give_custody(machine, Custody::Probe)?;
+            workflow.disarm().await?;
+            return Err(Failure::new(
+                format!("{} was armed with a config that the lab no longer gives", machine.name),
+                "it is disarmed now, and the next run probes it again",
+            ));
+        }
+        Ok(Some(key))
+    }
+
+    async fn config(&self, token: &Token) -> Result<SecretString> {
+        let Install { site, harvester, .. } = &self.0;
+        let urls = Urls::new(*site.lab.boot.address, *site.lab.boot.port, token);
+        let iso = release_file(*harvester.version, HARVESTER_ISO);
+        Ok(self.0.config(iso, &urls).await?.into())
     }
 
     async fn finish(

@@ -43,6 +43,16 @@ impl<'a> Workflow<'a> {
         Ok(data.and_then(|data| Key::among(self.machine, data.keys())))
     }
 
+    /// Whether no machine has taken the key up yet, and it would hand one another config than this.
+    pub(super) async fn is_outdated(&self, key: &Key, config: &SecretString) -> Result<bool> {
+        let (secrets, workflows) =
+            tokio::try_join!(self.cluster.list(SECRETS), self.cluster.list(WORKFLOWS))?;
+        let is_waiting = matches!(stage(&workflows, key, &STATES[..3]), Seen::NotYet(_));
+        let wanted = BASE64_STANDARD.encode(config.expose_secret());
+        let differs = |secret: &Value| secret["data"][key.expose()] != wanted;
+        Ok(is_waiting && health::find(&secrets, ARMED).is_some_and(differs))
+    }
+
     pub(super) fn new_key(&self) -> Key {
         Key::new(self.machine, &keys::token())
     }
@@ -99,16 +109,24 @@ impl<'a> Workflow<'a> {
             let judge = |workflows: &[Value]| Ok(stage(workflows, key, earlier));
             health::watch(progress, awaits, deadline, (&self.cluster, WORKFLOWS), judge).await
         };
-        let first = reached("Tinkerbell's workflow", DEADLINE, &STATES[..2]).await.advise(format!(
-            "see `kubectl describe workflows.infrastructure.seedbed.dev {}`; if it says KEY SPENT, \
-             delete that machine's key from Secret {NAMESPACE}/{ARMED}",
-            self.machine
-        ))?;
-        if first["status"]["state"] == "PENDING" {
-            let address = self.site.tinkerbell_address().context(ADVICE)?;
-            would_boot(self.site, (address, mac), progress).await?;
-            start().await?;
-            reached("HookOS to start the workflow", BOOT_DEADLINE, &STATES[..3]).await?;
+        let taken_up = async {
+            let first = reached("Tinkerbell's workflow", DEADLINE, &STATES[..2]).await.advise(format!(
+                "see `kubectl describe workflows.infrastructure.seedbed.dev {}`; the next run makes a new key",
+                self.machine
+            ))?;
+            if first["status"]["state"] == "PENDING" {
+                let address = self.site.tinkerbell_address().context(ADVICE)?;
+                would_boot(self.site, (address, mac), progress).await?;
+                start().await?;
+                reached("HookOS to start the workflow", BOOT_DEADLINE, &STATES[..3]).await?;
+            }
+            Ok::<_, Failure>(())
+        };
+        if let Err(failure) = taken_up.await {
+            // PENDING has no timeout, so it would erase the machine whenever that next netboots.
+            let still_armed = || format!("{failure}, and {} is still armed", self.machine);
+            self.disarm().await.with_context(still_armed)?;
+            return Err(failure);
         }
         let last = reached("the workflow to end", RUN_DEADLINE, &STATES).await?;
         Ok(match last["status"]["state"].as_str().unwrap_or_default() {
