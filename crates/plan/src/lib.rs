@@ -56,12 +56,13 @@ impl Plan {
         &self.steps
     }
 
-    /// Only the steps that fill the cache. They wait for nothing.
+    /// Only the steps that need the internet and not the lab. They wait for nothing.
     pub fn downloads(&self) -> Self {
         let fills = |step: &&Step| {
             matches!(step.action, Action::Programs | Action::Download(_) | Action::Schematics)
         };
-        Self { steps: self.steps.iter().filter(fills).cloned().collect() }
+        let at_once = |step: &Step| Step { after: Vec::new(), ..step.clone() };
+        Self { steps: self.steps.iter().filter(fills).map(at_once).collect() }
     }
 
     /// Only the step with this id and those that it needs, if there is such a step.

@@ -12,6 +12,7 @@ fn fills_the_cache_for_a_run_that_downloads_nothing() {
         assert!(lab.seedbed(offline).failure_of("download/harvester").contains("--offline"));
         lab.seedbed("fetch").ok();
         assert!(lab.read("lab.lock").contains("-amd64.iso"));
+        assert!(lab.read("lab.lock").contains("\nschematics:"));
         assert_eq!(lab.seedbed(offline).ok().changed(), [""; 0]);
 
         let cache = walkdir::WalkDir::new(std::env::var_os("SEEDBED_CACHE").unwrap());
