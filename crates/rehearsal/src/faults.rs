@@ -6,6 +6,8 @@ use std::{fs, io};
 
 use tokio::time::sleep;
 
+const PAUSE: Duration = Duration::from_millis(100);
+
 pub(crate) struct Faults {
     /// The command knows it as `SEEDBED_FAULTS`.
     pub folder: PathBuf,
@@ -26,13 +28,20 @@ impl Faults {
         fs::remove_file(self.folder.join(name)).is_ok()
     }
 
+    /// Waits until [`Self::once`] says so.
+    pub(crate) async fn until(&self, name: &str) {
+        while !self.once(name) {
+            sleep(PAUSE).await;
+        }
+    }
+
     /// Waits for as long as the file is there, and writes `held` into it to say so.
     pub(crate) async fn hold(&self, name: &str) {
         if let Ok(mut file) = fs::File::options().write(true).open(self.folder.join(name)) {
             let _ = io::Write::write_all(&mut file, b"held");
         }
         while self.has(name) {
-            sleep(Duration::from_millis(100)).await;
+            sleep(PAUSE).await;
         }
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use seedbed_testkit::{Lack, fetched, namespaces, repository};
@@ -62,6 +63,16 @@ impl Lab {
         let text = self.read(path);
         assert!(text.contains(from), "{path} has no `{from}`");
         self.write(path, &text.replacen(from, to, 1));
+    }
+
+    /// Writes and commits files of the user's own.
+    pub(crate) fn commit(&self, files: &[(&str, &str)]) {
+        self.output("git", &["init", "--quiet", "--initial-branch=main"]);
+        for (path, text) in files {
+            self.write(path, text);
+            self.output("git", &["add", path]);
+        }
+        self.output("git", &["commit", "--quiet", "--message", "Change files of my own"]);
     }
 
     /// Every file's bytes, apart from those under the folders named.
@@ -155,6 +166,28 @@ pub(crate) fn practice_lab() -> Result<(), Lack> {
     }
     namespaces()?;
     seedbed_drivers::Program::ALL.iter().try_for_each(|program| fetched(program.name()).map(drop))
+}
+
+/// Asks the practice lab for a trouble, and gives the file that stands for it.
+pub(crate) fn fault(name: &str) -> PathBuf {
+    let folder = env::var_os("SEEDBED_FAULTS").expect("the rehearsal sets it");
+    let file = PathBuf::from(folder).join(name);
+    fs::write(&file, "").expect("it is written");
+    file
+}
+
+/// Whether something in the practice lab has come to a halt at this trouble.
+pub(crate) fn is_held(fault: &Path) -> bool {
+    fs::read(fault).is_ok_and(|text| text == b"held")
+}
+
+#[track_caller]
+pub(crate) fn eventually(holds: impl Fn() -> bool) {
+    let give_up = Instant::now() + Duration::from_mins(5);
+    while !holds() {
+        assert!(Instant::now() < give_up, "it never came about");
+        std::thread::sleep(Duration::from_millis(250));
+    }
 }
 
 pub(crate) fn run(command: &mut Command, input: &str) -> Ran {

@@ -7,6 +7,7 @@ mod interruption;
 mod killer;
 mod kills;
 mod leaks;
+mod mishaps;
 mod passthrough;
 mod router;
 mod safety;

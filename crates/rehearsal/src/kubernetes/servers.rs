@@ -136,7 +136,15 @@ impl ControlPlane<'_> {
             let file = self.write("encryption.json", &encryption.to_string())?;
             flags.push(format!("--encryption-provider-config={file}"));
         }
-        self.run(Program::KubeApiserver, &flags).await
+        let restart = format!("api-restarts.{}", self.machine.hardware.name);
+        loop {
+            tokio::select! {
+                stopped = self.run(Program::KubeApiserver, &flags) => return stopped,
+                () = self.machine.world.faults.until(&restart) => {}
+            }
+            // The one that was killed must let go of its port.
+            sleep(Duration::from_secs(1)).await;
+        }
     }
 
     async fn run(&self, program: Program, flags: &[String]) -> Result<()> {

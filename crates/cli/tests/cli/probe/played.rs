@@ -6,7 +6,7 @@ use std::process::Stdio;
 use seedbed_testkit::need;
 use serde_json::json;
 
-use crate::support::{Lab, practice_lab};
+use crate::support::{Lab, fault, practice_lab};
 
 const LAB: &str = r#"version: 1
 name: lab
@@ -65,14 +65,11 @@ fn the_gate_names_what_differs_and_leaves_an_install_that_nothing_records() {
     lab.edit("lab.yaml", port, &format!("{more}\n      {port}, boot: true"));
     lab.edit("lab.yaml", "  hci:", "    power: { redfish: \"https://192.168.177.121\" }\n  hci:");
     let report = lab.rehearse(None, |lab| {
-        let faults = std::path::PathBuf::from(std::env::var_os("SEEDBED_FAULTS").unwrap());
-        let names = ["report-cut", "other-disk", "missing-nic"].map(|name| format!("{name}.brain"));
-        std::fs::write(faults.join("report-lost.brain"), "").unwrap();
+        fault("report-lost.brain");
         let lost = lab.seedbed(UP).failure_of("install/brain");
         assert_eq!(lost, "the probe could not deliver its report");
-        for name in &names {
-            std::fs::write(faults.join(name), "").unwrap();
-        }
+        let [_, lasting @ ..] =
+            ["report-cut.brain", "other-disk.brain", "missing-nic.brain"].map(fault);
         assert_eq!(lab.seedbed(UP).failure_of("install/brain"), "the probe's report is cut short");
         assert_eq!(
             lab.seedbed(UP).failure_of("install/brain"),
@@ -80,7 +77,7 @@ fn the_gate_names_what_differs_and_leaves_an_install_that_nothing_records() {
              and brain has no disk /dev/nvme0n1 of 500GB; it has /dev/nvme0n1 of 250GB"
         );
         assert!(!lab.read("lab.lock").contains("installing"));
-        names[1..].iter().for_each(|name| std::fs::remove_file(faults.join(name)).unwrap());
+        lasting.iter().try_for_each(std::fs::remove_file).unwrap();
         lab.seedbed(UP).ok();
 
         // A checkout from the middle of an install, and a machine that is switched off.

@@ -107,11 +107,7 @@ fn unpushed_commit(lab: &Lab) {
 
 /// In a kind that `check` does not know, so that it is the API server that refuses it.
 fn unknown_field(lab: &Lab) {
-    let commit = |manifest: &str| {
-        lab.write(OWN_FILE, manifest);
-        lab.output("git", &["add", OWN_FILE]);
-        lab.output("git", &["commit", "--quiet", "--message", "Change a file of my own"]);
-    };
+    let commit = |manifest: &str| lab.commit(&[(OWN_FILE, manifest)]);
     let config_map =
         "apiVersion: v1\nkind: ConfigMap\nmetadata: { name: own, namespace: default }\n";
     commit(&format!("{config_map}dataa: {{ a: b }}\n"));

@@ -1,14 +1,13 @@
 //! The whole homelab, built once: from five blank machines to tenant clusters with their apps.
 
-use std::time::{Duration, Instant};
-use std::{fs, thread};
+use std::fs;
 
 use seedbed_testkit::need;
 use serde_json::{Value, json};
 
 use super::leaks::Witness;
 use super::{UP, live_state, upstream};
-use crate::support::{Lab, run};
+use crate::support::{Lab, eventually, run};
 
 const APP: &str =
     "{ apiVersion: v1, kind: ConfigMap, metadata: { name: greeting }, data: { to: you } }";
@@ -25,8 +24,7 @@ fn builds_the_homelab_and_then_git_alone_makes_another_cluster() {
     let upstream = need!(upstream());
     let report = Lab::example("homelab").rehearse(Some(&upstream), |lab| {
         let mut witness = Witness::new(lab);
-        lab.output("git", &["init", "--quiet", "--initial-branch=main"]);
-        commit(lab, &[("clusters/dev/apps/hello/greeting.yaml", APP)]);
+        lab.commit(&[("clusters/dev/apps/hello/greeting.yaml", APP)]);
 
         let events = witness.seedbed(UP).ok().events();
         assert_order(&events);
@@ -119,10 +117,10 @@ fn make_a_tenant_by_hand(lab: &Lab) {
         run(lab.command("kubectl").env("KUBECONFIG", kubeconfig).args(arguments), "")
     };
 
-    commit(
-        lab,
-        &[("clusters/own/cluster.yaml", BY_HAND), ("clusters/own/apps/hello/greeting.yaml", APP)],
-    );
+    lab.commit(&[
+        ("clusters/own/cluster.yaml", BY_HAND),
+        ("clusters/own/apps/hello/greeting.yaml", APP),
+    ]);
     lab.output("git", &["push", "--quiet", "https://git.example.com/ops/lab.git", "main"]);
 
     let arrival = ["--namespace=argocd", "application/own.hello"];
@@ -137,19 +135,4 @@ fn make_a_tenant_by_hand(lab: &Lab) {
     ];
     fs::write(&own, kubectl(&platform, &issued).ok().stdout).unwrap();
     assert_eq!(kubectl(&own, &GREETING).ok().stdout, "you");
-}
-
-fn commit(lab: &Lab, files: &[(&str, &str)]) {
-    for (path, text) in files {
-        lab.write(path, text);
-        lab.output("git", &["add", path]);
-    }
-    lab.output("git", &["commit", "--quiet", "--message", "Add files of my own"]);
-}
-
-fn eventually(holds: impl Fn() -> bool) {
-    let give_up = Instant::now() + Duration::from_mins(10);
-    while !holds() && Instant::now() < give_up {
-        thread::sleep(Duration::from_secs(1));
-    }
 }

@@ -26,13 +26,19 @@ pub(super) fn start(lab: &Lab, arguments: &str) -> (Child, impl Iterator<Item = 
 
 pub(super) fn start_with_until(lab: &Lab, arguments: &str, words: &[&str]) -> Child {
     let (child, mut events) = start(lab, arguments);
+    read_until(&mut events, words);
+    child
+}
+
+/// Reads on to the next event that holds all of `words`.
+#[track_caller]
+pub(super) fn read_until(events: &mut impl Iterator<Item = String>, words: &[&str]) {
     let mut earlier = Vec::new();
     let found = events.any(|event| {
         earlier.push(event.clone());
         words.iter().all(|word| event.contains(word))
     });
     assert!(found, "up ended before {words:?}:\n{}", earlier.join("\n"));
-    child
 }
 
 pub(super) fn kill(mut child: Child) {

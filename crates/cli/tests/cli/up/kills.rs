@@ -21,6 +21,11 @@ fn survives(example: &str, share: f64, forgets: bool) {
     }
 }
 
+#[test]
+fn a_seeded_sample() {
+    survives("minimal", 0.2, true);
+}
+
 macro_rules! at_every_moment {
     ($($test:ident: $example:literal, forgets: $forgets:literal;)*) => {$(
         #[test]
@@ -34,6 +39,7 @@ macro_rules! at_every_moment {
 at_every_moment! {
     minimal_remembering: "minimal", forgets: false;
     minimal_forgetting: "minimal", forgets: true;
-    homelab_remembering: "homelab", forgets: false;
-    homelab_forgetting: "homelab", forgets: true;
+    homelab: "homelab", forgets: true;
+    homelab_nas: "homelab-nas", forgets: true;
+    passthrough: "passthrough", forgets: true;
 }

@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
@@ -12,7 +11,7 @@ use seedbed_testkit::need;
 use serde_json::{Value, json};
 
 use super::{UP, upstream};
-use crate::support::{Lab, run};
+use crate::support::{Lab, fault, is_held, run};
 
 const TERRAFORM: &str = "--kubeconfig=.seedbed/credentials/terraform.kubeconfig";
 const IMAGE_BYTES: u64 = 24 << 20;
@@ -150,18 +149,6 @@ fn later_changes(lab: &Lab) {
 
 fn get(lab: &Lab, objects: &str, path: &str) -> String {
     lab.kubectl("harvester", &["get", objects, &format!("--output=jsonpath={path}")])
-}
-
-/// Asks the practice lab for a trouble, and gives the file that stands for it.
-fn fault(name: &str) -> PathBuf {
-    let folder = std::env::var_os("SEEDBED_FAULTS").expect("the rehearsal sets it");
-    let file = PathBuf::from(folder).join(name);
-    fs::write(&file, "").expect("it is written");
-    file
-}
-
-fn is_held(fault: &Path) -> bool {
-    fs::read(fault).is_ok_and(|text| text == b"held")
 }
 
 /// The cause of each step's failure so far.

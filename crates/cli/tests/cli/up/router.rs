@@ -1,7 +1,6 @@
 //! The lab's own router, in a lab that has nothing else.
 
 use std::net::UdpSocket;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use seedbed_testkit::need;
@@ -9,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::interruption::{kill, start_with_until};
 use super::{UP, upstream};
-use crate::support::Lab;
+use crate::support::{Lab, fault};
 
 const LAB: &str = include_str!("router.yaml");
 
@@ -119,15 +118,14 @@ fn adopted_and_then_saved_from_a_change_that_cuts_it_off() {
 fn a_failed_install_is_tried_again_and_a_failed_commit_is_undone() {
     let upstream = need!(upstream());
     let report = Lab::with(LAB).rehearse(Some(&upstream), |lab| {
-        let faults = PathBuf::from(std::env::var_os("SEEDBED_FAULTS").unwrap());
-        std::fs::write(faults.join("install-fails.gate"), "").unwrap();
+        fault("install-fails.gate");
         let cause = lab.seedbed(UP).failure_of("install/gate");
         assert!(cause.ends_with("failed on gate: [Errno 5] Input/output error"), "{cause}");
         lab.seedbed(UP).ok();
 
         // The second moves the API, so VyOS commits it after its answer and reports no failure.
         let (right, recorded) = (lab.read("lab.yaml"), lab.read("lab.lock"));
-        std::fs::write(faults.join("commit-fails.gate"), "").unwrap();
+        fault("commit-fails.gate");
         for (from, to) in [("10.250", "10.240"), ("20.0/24", "20.0/24, gateway: 10.10.20.2")] {
             lab.edit("lab.yaml", from, to);
             let cause = lab.seedbed(UP).failure_of("router/config");
