@@ -3,6 +3,7 @@
 pub(crate) mod boot;
 mod labs;
 mod measure;
+pub(crate) mod rehearsal;
 mod wire;
 
 use std::path::{Path, PathBuf};
@@ -15,9 +16,9 @@ use crate::shell::{self, cargo, target};
 
 /// Measures the parts that are named, or all.
 pub(crate) fn run(names: &[String]) -> Result<(), String> {
-    let is_part = |name: &str| ["offline", "boot"].contains(&name) || boot::PARTS.contains(&name);
-    if let Some(name) = names.iter().find(|name| !is_part(name)) {
-        return Err(format!("{name} is none of offline, boot, {}", boot::PARTS.join(", ")));
+    let known = [&["offline", "rehearsal", "boot"][..], &boot::PARTS].concat();
+    if let Some(name) = names.iter().find(|name| !known.contains(&name.as_str())) {
+        return Err(format!("{name} is none of {}", known.join(", ")));
     }
     let is_wanted = |part: &str| names.is_empty() || names.iter().any(|name| name == part);
     let mut bench = Bench { seedbed: seedbed()?, scratch: target().join("bench"), misses: 0 };
@@ -27,6 +28,9 @@ pub(crate) fn run(names: &[String]) -> Result<(), String> {
         bench.homelab(&talosctl()?)?;
         bench.large_lab()?;
         bench.refusals()?;
+    }
+    if is_wanted("rehearsal") {
+        bench.rehearsals()?;
     }
     let parts: Vec<_> =
         boot::PARTS.into_iter().filter(|part| is_wanted("boot") || is_wanted(part)).collect();

@@ -17,17 +17,18 @@ usage: cargo xtask TASK
   test [ARGUMENTS]  install what the tests need, and run `cargo test` with any arguments
   kills             kill `up` at every moment of a rehearsal, and see it resume
   lint              run the linters of the languages other than Rust
-  bench [PART...]   measure the speed targets with a release build: offline, boot, or of
-                    the latter dhcp, tftp, http or crowd";
+  bench [PART...]   measure the speed targets with a release build: offline, rehearsal, boot,
+                    or of the last dhcp, tftp, http or crowd";
 
 fn main() -> ExitCode {
     let mut arguments = std::env::args_os().skip(1);
     let result = match arguments.next().unwrap_or_default().to_str() {
         Some("test") => test::run(arguments),
-        Some("kills") => test::run(["--", "--ignored", "up::kills"].into_iter().map(Into::into)),
+        Some("kills") => test::run(["--", "--ignored", "up::"].into_iter().map(Into::into)),
         Some("lint") => lint::run(),
         Some("bench") => bench::run(&words(arguments)),
         Some(bench::boot::INSIDE) => bench::boot::inside(&words(arguments)),
+        Some(bench::rehearsal::INSIDE) => bench::rehearsal::inside(),
         _ => {
             eprintln!("{USAGE}");
             return ExitCode::from(2);
