@@ -1,6 +1,7 @@
 //! The `seedbed` command: arguments in, exit status out.
 
 mod commands;
+mod consent;
 mod diagnostics;
 mod output;
 mod progress;

@@ -3,6 +3,7 @@
 //! Rendering is a pure function of the lab file and the lock. It never sees a secret, except where
 //! a caller passes one in to get a document that is not part of the repository.
 
+mod account;
 pub mod argocd;
 pub mod charts;
 mod crossplane;

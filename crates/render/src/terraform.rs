@@ -1,8 +1,8 @@
 //! A Terraform folder for Harvester, and the account that it works as.
 
 use seedbed_model::{Harvester, Lab};
-use serde_json::{Value, json};
 
+use crate::account::{Account, rule};
 use crate::harvester::{self, NAMESPACE};
 use crate::manifest::Manifest;
 use crate::{Repository, Syntax};
@@ -13,8 +13,6 @@ pub const TOKEN_SECRET: &str = "terraform-token";
 pub const KUBECONFIG: &str = "credentials/terraform.kubeconfig";
 
 const FOLDER: &str = "infrastructure/terraform";
-const ACCOUNT: &str = "terraform";
-const RBAC: &str = "rbac.authorization.k8s.io/v1";
 
 pub(crate) fn render(lab: &Lab, harvester: &Harvester, repository: &mut Repository) {
     if !*harvester.terraform {
@@ -44,10 +42,8 @@ pub(crate) fn render(lab: &Lab, harvester: &Harvester, repository: &mut Reposito
 
 /// It may manage each kind that the provider has a resource for.
 fn account() -> Vec<Manifest> {
-    let rule = |group: &str, resources: &[&str]| {
-        let verbs = ["get", "list", "watch", "create", "update", "patch", "delete"];
-        json!({ "apiGroups": [group], "resources": resources, "verbs": verbs })
-    };
+    let verbs = ["get", "list", "watch", "create", "update", "patch", "delete"];
+    let rule = |group, resources: &[&str]| rule(group, resources, &verbs);
     let workloads = [
         rule("", &["persistentvolumeclaims", "secrets"]),
         rule("kubevirt.io", &["virtualmachines", "virtualmachineinstances"]),
@@ -65,23 +61,11 @@ fn account() -> Vec<Manifest> {
         rule("loadbalancer.harvesterhci.io", &["ippools"]),
         rule("storage.k8s.io", &["storageclasses"]),
     ];
-    let cluster_role =
-        |name, rules: &[Value]| Manifest::new(RBAC, "ClusterRole", name).field("rules", rules);
-    let binding = |kind, name| {
-        let role_ref =
-            json!({ "apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": name });
-        let subject = json!({ "kind": "ServiceAccount", "name": ACCOUNT, "namespace": NAMESPACE });
-        Manifest::new(RBAC, kind, name).field("roleRef", role_ref).field("subjects", [subject])
-    };
-    vec![
-        Manifest::new("v1", "ServiceAccount", ACCOUNT).namespace(NAMESPACE),
-        Manifest::new("v1", "Secret", TOKEN_SECRET)
-            .namespace(NAMESPACE)
-            .annotation("kubernetes.io/service-account.name", ACCOUNT)
-            .field("type", "kubernetes.io/service-account-token"),
-        cluster_role("terraform-workloads", &workloads),
-        binding("RoleBinding", "terraform-workloads").namespace(NAMESPACE),
-        cluster_role("terraform-cluster", &cluster),
-        binding("ClusterRoleBinding", "terraform-cluster"),
-    ]
+    let account = Account("terraform");
+    let [role, binding] =
+        account.grant(("ClusterRole", "RoleBinding"), "terraform-workloads", &workloads);
+    let everywhere =
+        account.grant(("ClusterRole", "ClusterRoleBinding"), "terraform-cluster", &cluster);
+    let all = [account.with_token(TOKEN_SECRET), [role, binding.namespace(NAMESPACE)], everywhere];
+    all.into_iter().flatten().collect()
 }

@@ -1,7 +1,6 @@
 //! `seedbed discover`: boots the probe on unknown machines, and describes them for the lab file.
 
 use std::cell::RefCell;
-use std::io::IsTerminal;
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -18,9 +17,13 @@ use tokio::sync::Notify;
 
 use super::{block_on, exit_status};
 use crate::Global;
+use crate::consent::Consent;
 use crate::output::{self, ATTENTION, Format};
 use crate::progress::Reporter;
 use crate::project::{self, Project};
+
+const PROBING: Consent =
+    Consent { command: "discover", deed: "that", purpose: "go on", spared: "no packet was sent" };
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -84,19 +87,7 @@ fn get_consent(lab: &Lab, arguments: &Arguments) -> Result<()> {
         "{ATTENTION}Every unknown machine that asks to boot on network `{network}` will run the probe, \
          whoever owns it. The probe writes nothing, and restarts it.{ATTENTION:#}"
     ));
-    if arguments.yes {
-        return Ok(());
-    }
-    let stdin = std::io::stdin();
-    ensure!(
-        stdin.is_terminal(),
-        "that needs consent: run `discover` on a terminal, or pass --yes; no packet was sent"
-    );
-    output::note(format_args!("Type `{network}` to go on:"));
-    let mut answer = String::new();
-    stdin.read_line(&mut answer)?;
-    ensure!(answer.trim() == network, "that is not `{network}`; no packet was sent");
-    Ok(())
+    if arguments.yes { Ok(()) } else { PROBING.ask(network) }
 }
 
 async fn find(site: &Site, arguments: &Arguments) -> Result<Findings> {

@@ -1,6 +1,5 @@
 //! `seedbed up`: everything that can refuse does so before any machine is touched.
 
-use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
@@ -11,9 +10,17 @@ use seedbed_steps::{Site, Standing};
 
 use super::{WrongUsage, block_on, exit_status};
 use crate::Global;
+use crate::consent::Consent;
 use crate::output::{self, ATTENTION};
 use crate::progress::Reporter;
 use crate::project::{self, Project};
+
+const ERASING: Consent = Consent {
+    command: "up",
+    deed: "erasing a disk",
+    purpose: "erase it",
+    spared: "nothing was touched",
+};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -146,24 +153,11 @@ async fn get_consent(site: &mut Site, plan: &Plan, arguments: &Arguments) -> Res
     }
     for (machine, _) in doomed {
         if !arguments.yes {
-            confirm(machine)?;
+            ERASING.ask(machine)?;
         }
         site.consent(machine);
     }
     arguments.reinstall.iter().for_each(|machine| site.reinstall(machine));
-    Ok(())
-}
-
-fn confirm(machine: &str) -> Result<()> {
-    let stdin = std::io::stdin();
-    ensure!(
-        stdin.is_terminal(),
-        "erasing a disk needs consent: run `up` on a terminal, or pass --yes; nothing was touched"
-    );
-    output::note(format_args!("Type `{machine}` to erase it:"));
-    let mut answer = String::new();
-    stdin.read_line(&mut answer)?;
-    ensure!(answer.trim() == machine, "that is not `{machine}`; nothing was touched");
     Ok(())
 }
 
