@@ -234,7 +234,8 @@ impl Kubernetes {
     ) -> impl Stream<Item = Result<Vec<Value>>> + use<> {
         let mut objects = BTreeMap::new();
         let key = |object: &DynamicObject| (object.namespace(), object.name_any());
-        let events = watcher::watcher(self.api(collection), watcher::Config::default());
+        // A server that loses its VIP or its power closes nothing. Only asking again shows that.
+        let events = watcher::watcher(self.api(collection), watcher::Config::default().timeout(10));
         let snapshots = events.map(move |event| {
             let settled = !matches!(event, Ok(Event::Init | Event::InitApply(_)));
             match event.map_err(watch_error)? {

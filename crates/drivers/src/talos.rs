@@ -116,6 +116,14 @@ pub struct EtcdMember {
     pub learner: bool,
 }
 
+/// What a config does to a running node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Nothing,
+    InPlace,
+    Restart,
+}
+
 impl Node {
     /// Answers only in maintenance mode, so it is also how to tell that mode.
     pub async fn maintenance_links(&self) -> Result<Vec<Link>> {
@@ -136,12 +144,18 @@ impl Node {
         self.call(&["version"]).run().await.map(drop)
     }
 
-    pub async fn has_config(&self, config: &SecretString) -> Result<bool> {
+    /// What [`Self::reconfigure`] would do, as the node itself judges.
+    pub async fn effect_of(&self, config: &SecretString) -> Result<Effect> {
         // The summary is a diff that can hold keys, so it goes no further than this.
         let summary = self.apply(config).arg("--dry-run").succeed().await?;
-        Ok([summary.stdout, summary.stderr]
-            .iter()
-            .any(|text| text.trim_end().ends_with("No changes.")))
+        let texts = [summary.stdout, summary.stderr];
+        Ok(if texts.iter().any(|text| text.trim_end().ends_with("No changes.")) {
+            Effect::Nothing
+        } else if texts.iter().any(|text| text.contains("Applied configuration with a reboot")) {
+            Effect::Restart
+        } else {
+            Effect::InPlace
+        })
     }
 
     /// Changes a running node's config. It restarts if the change needs that.

@@ -175,27 +175,31 @@ impl Action {
     /// An estimate for real machines and a home connection. None of these has been measured.
     pub fn minutes(&self) -> u32 {
         match self {
-            Self::Secrets
-            | Self::Doctor(_)
+            Self::Doctor(_)
             | Self::Render
             | Self::Schematics
             | Self::Download(Download::Ipxe | Download::Charts)
+            | Self::RouterConfig
             | Self::Configure { .. }
             | Self::Nodes(Cluster::Platform) => 0,
             Self::Programs
             | Self::Download(Download::Probe | Download::Talos | Download::Vyos)
-            | Self::RouterConfig
             | Self::Publish
             | Self::RecordInstalls
-            | Self::RecordImages
             | Self::Update
             | Self::Kubeconfig(Cluster::Platform)
-            | Self::Register(_)
+            | Self::Register(Cluster::Platform)
             | Self::RootApplication
             | Self::Sync(Cluster::Platform) => 1,
-            Self::BootstrapEtcd | Self::Chart(Chart::Cilium) | Self::Nodes(Cluster::Harvester) => 2,
-            Self::Chart(Chart::ArgoCd) | Self::Images | Self::Sync(Cluster::Harvester) => 5,
-            Self::Join { .. } => 9,
+            Self::Secrets
+            | Self::BootstrapEtcd
+            | Self::Chart(Chart::Cilium)
+            | Self::Nodes(Cluster::Harvester) => 2,
+            Self::Chart(Chart::ArgoCd) | Self::Images => 3,
+            Self::RecordImages
+            | Self::Register(Cluster::Harvester)
+            | Self::Sync(Cluster::Harvester) => 5,
+            Self::Join { .. } => 10,
             Self::Install { system: System::Talos, .. } => 7,
             Self::Install { system: System::Vyos, .. } | Self::AdoptRouter => 6,
             Self::Services(stage) => stage.describe().2,
@@ -205,7 +209,7 @@ impl Action {
             Self::Tenancy(step) => step.minutes(),
             Self::Download(Download::Harvester) => 10,
             // Harvester's first boot starts Kubernetes and all of its charts.
-            Self::Kubeconfig(Cluster::Harvester) => 30,
+            Self::Kubeconfig(Cluster::Harvester) => 28,
             Self::Install { system: System::Harvester, .. } => 60,
         }
     }

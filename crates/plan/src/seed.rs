@@ -27,7 +27,7 @@ impl Seed {
     /// Its id, its title and its minutes.
     pub(crate) fn describe(self) -> (&'static str, &'static str, u32) {
         match self {
-            Self::Vm => ("seed/vm", "Have the seed VM made, and install Talos on it", 15),
+            Self::Vm => ("seed/vm", "Have the seed VM made, and install Talos on it", 13),
             Self::Etcd => ("seed/etcd", "Bootstrap the platform's etcd on the seed", 2),
             Self::Tinkerbell => ("seed/tinkerbell", "Start Tinkerbell on the seed", 7),
             Self::Drain => ("seed/drain", "Move the seed's workloads to the platform's nodes", 10),

@@ -24,13 +24,13 @@ impl Stage {
     pub(crate) fn describe(self) -> (&'static str, &'static str, u32) {
         match self {
             Self::Secrets => ("platform/secrets", "Give the services their secrets", 0),
-            Self::Crossplane => ("platform/crossplane", "Wait for Crossplane and its packages", 5),
+            Self::Crossplane => ("platform/crossplane", "Wait for Crossplane and its packages", 4),
             Self::Core => ("platform/services", "Wait for the platform's services", 10),
             Self::OpenBao => {
                 ("platform/openbao", "See that OpenBao is initialised and unsealed", 0)
             }
             Self::Observability => ("platform/observability", "Wait for metrics and logs", 15),
-            Self::Gateway => ("platform/gateway", "Call each service by the load balancer", 0),
+            Self::Gateway => ("platform/gateway", "Call each service by the load balancer", 10),
         }
     }
 }
@@ -57,15 +57,10 @@ pub(crate) fn foundation(lab: &Lab) -> Vec<Step> {
     [secrets, Some(crossplane), Some(core), openbao].into_iter().flatten().collect()
 }
 
-/// What is judged only when the platform has all its nodes. `earlier` are the steps so far.
+/// What no other step stands on. `earlier` are the steps so far.
 pub(crate) fn remainder(platform: &Platform, earlier: &[Step]) -> Vec<Step> {
-    let last = |wanted: fn(&Action) -> bool| {
-        earlier.iter().map(|step| &step.action).rfind(|action| wanted(action)).cloned()
-    };
-    let mut after: Vec<_> = last(|action| matches!(action, Action::Services(_)))
-        .into_iter()
-        .chain(last(|action| matches!(action, Action::Configure { .. })))
-        .collect();
+    let last = earlier.iter().rfind(|step| step.is_for_services());
+    let mut after: Vec<_> = last.map(|step| step.action.clone()).into_iter().collect();
     let stages = [
         platform.runs(Service::Observability).then_some(Stage::Observability),
         platform.load_balancer.is_some().then_some(Stage::Gateway),

@@ -142,3 +142,38 @@ fn vms_join_in_turn_and_only_the_last_sync_waits_for_tenants() {
     assert!(!needs("tenant/dev", "tenant/media") && !needs("harvester/sync", "tenant/dev"));
     assert_eq!(unsupported(&lab(HOMELAB)), [""; 0]);
 }
+
+#[test]
+fn estimates_are_those_of_the_same_work_by_hand() {
+    let plan = Plan::of(&lab(NAS));
+    for (by_hand, steps) in [
+        (2, "secrets repository/render"),
+        (15, "seed/vm seed/etcd"),
+        (5, "platform/cilium platform/argocd"),
+        (2 + 5, "seed/tinkerbell"),
+        (6, "install/vp6630 router/config"),
+        (10, "seed/drain"),
+        (2, "seed/retire"),
+        (5, "platform/root platform/crossplane"),
+        (10, "platform/services tinkerbell/handover"),
+        (90, "install/ms02-1 harvester/kubeconfig harvester/nodes"),
+        (5, "harvester/register"),
+        (5, "harvester/storage-network harvester/images"),
+        (5, "repository/images"),
+        (20, "join/platform-cp-2 join/platform-cp-3"),
+        (15, "platform/observability"),
+        (10, "platform/gateway"),
+        (30, "tenant/dev"),
+    ] {
+        let minutes = |id| plan.until(id).unwrap().steps().last().unwrap().action.minutes();
+        assert_eq!(steps.split(' ').map(minutes).sum::<u32>(), by_hand, "{steps}");
+    }
+}
+
+#[test]
+fn no_service_waits_for_harvester() {
+    let plan = Plan::of(&lab(HOMELAB));
+    let needed = ids(&plan.until("platform/gateway").unwrap());
+    assert!(needed.contains(&"platform/observability".into()));
+    assert!(!needed.iter().any(|id| id.contains("ms02") || id.contains("harvester")), "{needed:?}");
+}

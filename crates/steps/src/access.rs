@@ -25,6 +25,8 @@ impl Site {
 
     /// A cluster's admin kubeconfig: the one kept here, or else a new one from the cluster.
     pub async fn kubeconfig(&self, cluster: Cluster) -> Result<SecretString> {
+        // Checks run at once, and each kubeconfig from Harvester is a token that stays there.
+        let _turn = self.issuing[cluster as usize].lock().await;
         if let Some(kept) = self.kept_kubeconfig(cluster)? {
             return Ok(kept);
         }

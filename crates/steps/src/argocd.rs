@@ -43,17 +43,12 @@ impl Root<'_> {
 #[async_trait(?Send)]
 impl Step for Root<'_> {
     async fn observe(&self) -> Result<Seen, Failure> {
-        Ok(applied(&self.site.connect(Cluster::Platform).await?, &self.objects()?, NAMESPACE).await)
+        Ok(applied(&self.site.reach(Cluster::Platform).await?, &self.objects()?, NAMESPACE).await)
     }
 
     async fn act(&self, progress: &Progress<'_>) -> Result<(), Failure> {
-        apply_all(
-            &self.site.connect(Cluster::Platform).await?,
-            &self.objects()?,
-            NAMESPACE,
-            progress,
-        )
-        .await
+        apply_all(&self.site.reach(Cluster::Platform).await?, &self.objects()?, NAMESPACE, progress)
+            .await
     }
 
     fn advice(&self) -> String {

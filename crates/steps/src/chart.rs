@@ -39,7 +39,7 @@ impl<'a> Install<'a> {
     }
 
     async fn connect(&self) -> Result<Kubernetes> {
-        Ok(self.site.connect(Cluster::Platform).await?.on_behalf_of(argocd::FIELD_MANAGER))
+        Ok(self.site.reach(Cluster::Platform).await?.on_behalf_of(argocd::FIELD_MANAGER))
     }
 
     async fn objects(&self) -> Result<Vec<Value>> {

@@ -31,6 +31,8 @@ pub struct Site {
     pub(crate) refused_logins: RefCell<BTreeSet<String>>,
     pub(crate) boot_server: BootServer,
     pub(crate) talosconfig: tokio::sync::OnceCell<PathBuf>,
+    /// One for each [`Cluster`](seedbed_plan::Cluster), held while its kubeconfig is made.
+    pub(crate) issuing: [tokio::sync::Mutex<()>; 2],
     /// Held from a commit to its push, since steps that run at once may each have something to commit.
     pub(crate) publishing: tokio::sync::Mutex<()>,
     lock: RefCell<Lock>,
@@ -52,6 +54,7 @@ impl Site {
             refused_logins: RefCell::default(),
             boot_server: BootServer::default(),
             talosconfig: tokio::sync::OnceCell::new(),
+            issuing: Default::default(),
             publishing: tokio::sync::Mutex::default(),
             lock: RefCell::new(lock),
         })

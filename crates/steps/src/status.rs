@@ -117,7 +117,8 @@ async fn workloads(site: &Site, release: Release) -> Result<String> {
 
 async fn applications(site: &Site, commit: impl Future<Output = Option<String>>) -> Result<String> {
     let live = site.connect(Cluster::Platform).await?.list(argocd::APPLICATIONS).await?;
-    let commit = commit.await;
+    // A silent remote is the `repository` check's to report.
+    let commit = tokio::time::timeout(DEADLINE / 2, commit).await.ok().flatten();
     let mut names: Vec<_> = live.iter().map(name).chain([seedbed_render::argocd::ROOT]).collect();
     names.extend(site.lab.harvester.iter().map(|_| seedbed_render::argocd::HARVESTER));
     names.sort_unstable();

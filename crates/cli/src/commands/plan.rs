@@ -1,11 +1,16 @@
-//! `seedbed plan`. It goes by the lab file and the lock, and asks no machine.
+//! `seedbed plan`. It goes by the lab file, the lock and the log of earlier runs, and asks no machine.
 
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
 use std::process::ExitCode;
 
 use anyhow::Result;
+use jiff::Timestamp;
+use seedbed_folder::{Folder, LAB_FILE};
 use seedbed_model::{Lab, Lock};
-use seedbed_plan::{Action, Erasure, Plan, Requirements, Step, requirements, unsupported};
-use serde_json::json;
+use seedbed_plan::{Action, Erasure, Plan, Requirements, Seed, Step, requirements, unsupported};
+use serde_json::{Value, json};
 
 use crate::Global;
 use crate::output::{self, ATTENTION, Format, QUIET};
@@ -13,7 +18,8 @@ use crate::project::Project;
 
 pub(crate) fn run(global: &Global) -> Result<ExitCode> {
     let (lab, folder) = Project::read(global)?.check()?.open()?;
-    let report = Report { plan: Plan::of(&lab), lock: folder.read_lock()?, lab };
+    let (lock, finished) = (folder.read_lock()?, finished(&folder)?);
+    let report = Report { plan: Plan::of(&lab), lock, finished, lab };
     match global.format {
         Format::Json => report.print_json(),
         Format::Text => report.print_text(),
@@ -25,6 +31,26 @@ struct Report {
     lab: Lab,
     lock: Lock,
     plan: Plan,
+    finished: BTreeSet<String>,
+}
+
+/// The steps whose last event is that they finished, since the lab file was last changed.
+fn finished(folder: &Folder) -> Result<BTreeSet<String>> {
+    let changed = Timestamp::try_from(folder.root().join(LAB_FILE).metadata()?.modified()?)?;
+    let path = folder.state().path("events.jsonl");
+    let mut finished = BTreeSet::new();
+    // The log may be missing, and a kill or a full disk may have cut a line of it.
+    let lines = File::open(path).into_iter().flat_map(|log| BufReader::new(log).split(b'\n'));
+    for line in lines.map_while(Result::ok) {
+        let event: Value = serde_json::from_slice(&line).unwrap_or_default();
+        let time = event["time"].as_str().and_then(|time| time.parse::<Timestamp>().ok());
+        match event["step"].as_str().filter(|_| time > Some(changed)) {
+            Some(step) if event["event"] == "finished" => _ = finished.insert(step.to_owned()),
+            Some(step) => _ = finished.remove(step),
+            None => {}
+        }
+    }
+    Ok(finished)
 }
 
 impl Report {
@@ -94,7 +120,7 @@ impl Report {
         if self.is_done(step) { &[] } else { &step.erases }
     }
 
-    /// Only for the steps that happen once, which the lock records.
+    /// What happens once is done only if the lock says so, since an erasure depends on it.
     fn is_done(&self, step: &Step) -> bool {
         match &step.action {
             Action::Install { machine, .. } => self
@@ -102,8 +128,11 @@ impl Report {
                 .machines
                 .named(machine.as_str())
                 .is_some_and(|machine| self.lock.install_on(machine).is_some()),
-            Action::BootstrapEtcd => !self.lock.bootstraps.is_empty(),
-            _ => false,
+            Action::BootstrapEtcd | Action::Seed(Seed::Vm | Seed::Etcd) => {
+                !self.lock.bootstraps.is_empty()
+            }
+            Action::Seed(_) if self.lock.seed_retired => true,
+            action => self.finished.contains(&action.id()),
         }
     }
 }

@@ -92,6 +92,11 @@ fn builds_the_minimal_lab_and_then_changes_only_what_changed() {
         assert_eq!(lab.output("git", &["status", "--porcelain"]), "");
         lab.seedbed("render --check").ok();
 
+        let minutes_left = || lab.seedbed("plan --format json").ok().json()["minutes"].clone();
+        assert_eq!(minutes_left(), 0);
+        lab.write("lab.yaml", &lab.read("lab.yaml"));
+        assert_ne!(minutes_left(), 0);
+
         let secrets = secret_strings(lab);
         assert!(secrets.len() > 20);
         let public = [lab.output("git", &["log", "--patch", "--all"]), lab.read(".seedbed/events.jsonl"), lab.read(".seedbed/boot.log"), first.stdout, first.stderr];

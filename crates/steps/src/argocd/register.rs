@@ -72,7 +72,7 @@ impl Register<'_> {
 #[async_trait(?Send)]
 impl Step for Register<'_> {
     async fn observe(&self) -> Result<Seen, Failure> {
-        let platform = self.site.connect(Cluster::Platform).await?;
+        let platform = self.site.reach(Cluster::Platform).await?;
         Ok(match self.cluster {
             Cluster::Platform => applied(&platform, &self.secrets().await?, NAMESPACE).await,
             // Any token that works will do; each workstation has a different one.
@@ -82,7 +82,7 @@ impl Step for Register<'_> {
 
     async fn act(&self, progress: &Progress<'_>) -> Result<(), Failure> {
         apply_all(
-            &self.site.connect(Cluster::Platform).await?,
+            &self.site.reach(Cluster::Platform).await?,
             &self.secrets().await?,
             NAMESPACE,
             progress,

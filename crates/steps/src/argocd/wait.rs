@@ -29,7 +29,7 @@ const DEADLINE: Duration = Duration::from_mins(30);
 
 /// Whether an Application has reached its goal. The root stands for all but Harvester's.
 pub(crate) async fn observe(site: &Site, name: &str, goal: Goal) -> Result<Seen> {
-    let applications = site.connect(Cluster::Platform).await?.list(APPLICATIONS).await?;
+    let applications = site.reach(Cluster::Platform).await?.list(APPLICATIONS).await?;
     let commit = site.published().await?;
     let lag = worst_lag(site, &applications, name, &commit, goal);
     Ok(Seen::unless(lag.map(|(name, lag)| format!("{name} {}", lag.seen))))
@@ -83,7 +83,12 @@ impl Wait<'_> {
             let arrived = timeout(Duration::from_secs(1), snapshots.next()).await;
             match arrived.ok().flatten().and_then(|mut several| several.pop()) {
                 Some(Ok(snapshot)) => applications = snapshot,
-                Some(Err(error)) => progress.saw(format!("{error:#}")),
+                // What was wrong before an outage may be mended by its end.
+                Some(Err(error)) => {
+                    progress.saw(format!("{error:#}"));
+                    troubled = None;
+                    continue;
+                }
                 None => {}
             }
             self.end_old_syncs(&applications).await;

@@ -69,6 +69,12 @@ impl Composed {
         worst(found.filter_map(|composite| self.fault(composite)))
     }
 
+    /// What has failed in one composite resource or below it, as against what is only not ready.
+    pub(crate) fn failure_of(&self, kind: &str, wanted: &str) -> Option<Fault> {
+        let composite = self.0.iter().find(|it| it["kind"] == kind && name(it) == wanted)?;
+        self.fault(composite).filter(|fault| fault.seen.contains(" failed: "))
+    }
+
     /// Follows unready children down to the one with the most to say.
     pub(super) fn fault(&self, object: &Value) -> Option<Fault> {
         let passing = |seen: &str| {
@@ -114,8 +120,12 @@ fn worst(faults: impl Iterator<Item = Fault>) -> Option<Fault> {
 }
 
 fn is_lasting(message: &str) -> bool {
-    let signs =
-        ["values don't meet the specifications", "execution error at", "cannot execute template"];
+    let signs = [
+        "values don't meet the specifications",
+        "execution error at",
+        "cannot execute template",
+        "error calling fail: ",
+    ];
     is_malformed(message) || signs.iter().any(|sign| message.contains(sign))
 }
 

@@ -17,7 +17,7 @@ use crate::{Site, health};
 const NOTICE: SignedDuration = SignedDuration::from_hours(30 * 24);
 /// A day, and the hour that a snapshot may take, and one more for a change of clocks.
 const OLDEST_BACKUP: SignedDuration = SignedDuration::from_hours(26);
-const API_PORT: u16 = 6443;
+pub(crate) const API_PORT: u16 = 6443;
 
 struct Expiry {
     of: String,

@@ -10,8 +10,10 @@ use seedbed_plan::Cluster;
 use seedbed_render::argocd;
 use seedbed_render::tenants::{NAMESPACE, cluster_file};
 use serde_json::{Value, json};
+use tokio::time::{Instant, sleep};
 
 use super::{TENANT_CLUSTERS, field, secrets};
+use crate::services::composed::{Composed, Fault};
 use crate::{Site, health};
 
 const CLUSTERS: Collection<'_> = Collection {
@@ -21,6 +23,9 @@ const CLUSTERS: Collection<'_> = Collection {
 };
 /// For each stage. A new release replaces every node, one at a time.
 const DEADLINE: Duration = Duration::from_hours(1);
+/// Crossplane does not watch the settings that it reads, and tries again after up to 30 s.
+const PATIENCE: Duration = Duration::from_secs(45);
+const LOOK_EVERY: Duration = Duration::from_secs(5);
 
 pub(crate) struct Await<'a> {
     pub(crate) site: &'a Site,
@@ -33,48 +38,19 @@ impl Step for Await<'_> {
         let platform = self.site.reach(Cluster::Platform).await?;
         // Its kind may not exist yet.
         let live = platform.list(TENANT_CLUSTERS).await.unwrap_or_default();
-        Ok(match taken(&live, &self.wanted()?)? {
+        Ok(match taken(&live, &self.wanted()?) {
             Seen::Holds(tenant) => check(&platform, &tenant).await.map(drop).into(),
             Seen::NotYet(seen) => Seen::NotYet(seen),
         })
     }
 
     async fn act(&self, progress: &Progress<'_>) -> Result<(), Failure> {
-        let (platform, name) = (self.site.reach(Cluster::Platform).await?, self.name);
-        let (wanted, tenants) = (self.wanted()?, (&platform, TENANT_CLUSTERS));
-        crate::argocd::refresh(&platform, &format!("cluster-{name}")).await;
-        let tenant = health::watch(
-            progress,
-            "Crossplane to take it up",
-            DEADLINE,
-            tenants,
-            |live| taken(live, &wanted),
-        )
-        .await
-        .advise(format!(
-            "see `kubectl describe tenantcluster {name}`, and Application cluster-{name} in Argo CD"
-        ))?;
-
-        let available = |live: &[Value]| Ok(health::each(live, [name], unavailable));
-        health::watch(
-            progress,
-            "Cluster API to make it",
-            DEADLINE,
-            (&platform, CLUSTERS),
-            available,
-        )
-        .await?;
-
-        let registered = |live: &[Value]| Ok(health::each(live, [name], waiting));
-        health::watch(progress, "it to be registered with Argo CD", DEADLINE, tenants, registered)
-            .await?;
-
-        let reach = async || Ok(as_argocd(&platform, name).await.into());
-        let own = progress.poll("its API to answer here", Duration::from_mins(3), reach).await.advise(
-            "give this workstation a route to the tenant's network; `seedbed plan` lists the routes",
-        )?;
-        let ready = |live: &[Value]| Ok(nodes(&tenant, live).map(drop).into());
-        health::watch(progress, "its nodes", DEADLINE, (&own, health::NODES), ready).await
+        let platform = self.site.reach(Cluster::Platform).await?;
+        crate::argocd::refresh(&platform, &format!("cluster-{}", self.name)).await;
+        tokio::select! {
+            followed = self.follow(&platform, progress) => followed,
+            refusal = self.refusal(&platform, progress) => Err(refusal),
+        }
     }
 
     fn advice(&self) -> String {
@@ -87,6 +63,61 @@ impl Step for Await<'_> {
 }
 
 impl Await<'_> {
+    async fn follow(&self, platform: &Kubernetes, progress: &Progress<'_>) -> Result<(), Failure> {
+        let (name, wanted, tenants) = (self.name, self.wanted()?, (platform, TENANT_CLUSTERS));
+        let tenant = health::watch(
+            progress,
+            "Crossplane to take it up",
+            DEADLINE,
+            tenants,
+            |live| Ok(taken(live, &wanted)),
+        )
+        .await
+        .advise(format!(
+            "see `kubectl describe tenantcluster {name}`, and Application cluster-{name} in Argo CD"
+        ))?;
+
+        let available = |live: &[Value]| Ok(health::each(live, [name], unavailable));
+        health::watch(
+            progress,
+            "Cluster API to make it",
+            DEADLINE,
+            (platform, CLUSTERS),
+            available,
+        )
+        .await?;
+
+        let registered = |live: &[Value]| Ok(health::each(live, [name], waiting));
+        health::watch(progress, "it to be registered with Argo CD", DEADLINE, tenants, registered)
+            .await?;
+
+        let reach = async || Ok(as_argocd(platform, name).await.into());
+        let own = progress.poll("its API to answer here", Duration::from_mins(3), reach).await.advise(
+            "give this workstation a route to the tenant's network; `seedbed plan` lists the routes",
+        )?;
+        let ready = |live: &[Value]| Ok(nodes(&tenant, live).map(drop).into());
+        health::watch(progress, "its nodes", DEADLINE, (&own, health::NODES), ready).await
+    }
+
+    /// Shows what Crossplane cannot apply, and ends once that has proved to be no passing error.
+    async fn refusal(&self, platform: &Kubernetes, progress: &Progress<'_>) -> Failure {
+        let mut since = None;
+        loop {
+            sleep(LOOK_EVERY).await;
+            let composed = Composed::read(platform).await.ok();
+            let fault = composed.and_then(|it| it.failure_of("TenantCluster", self.name));
+            let is_lasting = fault.as_ref().is_some_and(|it| it.is_lasting);
+            since = is_lasting.then(|| since.unwrap_or_else(Instant::now));
+            let Some(Fault { seen, .. }) = fault else { continue };
+            if since.is_some_and(|since| since.elapsed() > PATIENCE) {
+                let own_words = seen.split_once("error calling fail: ").map(|(_, words)| words);
+                let cure = format!("correct tenant `{}` in lab.yaml", self.name);
+                return Failure::new(own_words.unwrap_or(&seen), cure);
+            }
+            progress.saw(seen);
+        }
+    }
+
     fn wanted(&self) -> Result<Value> {
         let rendered = self.site.render();
         let file = rendered.files.get(&cluster_file(self.name));
@@ -96,16 +127,16 @@ impl Await<'_> {
 }
 
 /// Gives the live `TenantCluster`, once it says what `wanted` does and Crossplane has composed that.
-fn taken(live: &[Value], wanted: &Value) -> Result<Seen<Value>, Failure> {
+fn taken(live: &[Value], wanted: &Value) -> Seen<Value> {
     let Some(tenant) = health::find(live, name(wanted)) else {
-        return Ok(Seen::NotYet("Argo CD has not made its TenantCluster".to_owned()));
+        return Seen::NotYet("Argo CD has not made its TenantCluster".to_owned());
     };
     let spec = &tenant["spec"];
     let mut fields = wanted["spec"].as_object().into_iter().flatten();
     if fields.any(|(key, value)| spec[key] != *value)
         || spec["workers"] != wanted["spec"]["workers"]
     {
-        return Ok(Seen::NotYet("its TenantCluster differs from the lab file".to_owned()));
+        return Seen::NotYet("its TenantCluster differs from the lab file".to_owned());
     }
     let mut conditions = tenant["status"]["conditions"].as_array().into_iter().flatten();
     let synced = conditions.find(|condition| condition["type"] == "Synced");
@@ -113,21 +144,13 @@ fn taken(live: &[Value], wanted: &Value) -> Result<Seen<Value>, Failure> {
     let Some(synced) =
         synced.filter(|it| it.get("observedGeneration").is_none_or(|seen| seen == generation))
     else {
-        return Ok(Seen::NotYet("Crossplane has not looked at it".to_owned()));
+        return Seen::NotYet("Crossplane has not looked at it".to_owned());
     };
-    let message = synced["message"].as_str().unwrap_or_default();
-    // The Composition's own refusals. Any other error may pass, such as a kind that is on its way.
-    if let Some((_, refusal)) = message.split_once("error calling fail: ") {
-        return Err(Failure::new(
-            refusal,
-            format!("correct tenant `{}` in lab.yaml", name(wanted)),
-        ));
-    }
-    Ok(if synced["status"] == "True" {
+    if synced["status"] == "True" {
         Seen::Holds(tenant.clone())
     } else {
-        Seen::NotYet(message.to_owned())
-    })
+        Seen::NotYet(synced["message"].as_str().unwrap_or_default().to_owned())
+    }
 }
 
 fn unavailable(cluster: &Value) -> Option<String> {
@@ -199,7 +222,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_refusal_of_the_present_spec_stops_the_wait() {
+    fn it_is_taken_up_once_the_present_spec_is_composed() {
         let wanted = json!({ "metadata": { "name": "dev" }, "spec": { "vip": "10.0.0.1" } });
         let judge = |spec: Value, generation: u8, message: &str| {
             let status = if message.is_empty() { "True" } else { "False" };
@@ -207,21 +230,14 @@ mod tests {
             let metadata = json!({ "name": "dev", "generation": 2 });
             let live =
                 json!({ "metadata": metadata, "spec": spec, "status": { "conditions": [synced] } });
-            taken(&[live], &wanted)
-                .map(|seen| matches!(seen, Seen::Holds(_)))
-                .map_err(|it| it.to_string())
+            matches!(taken(&[live], &wanted), Seen::Holds(_))
         };
-        let (same, refusal) =
-            (|| wanted["spec"].clone(), "template: error calling fail: it is the gateway");
-        assert_eq!(judge(same(), 2, ""), Ok(true));
-        assert_eq!(judge(same(), 2, refusal), Err("it is the gateway".to_owned()));
-        assert_eq!(judge(same(), 1, refusal), Ok(false));
-        assert_eq!(judge(same(), 2, "no matches for kind Cluster"), Ok(false));
-        assert_eq!(judge(json!({ "vip": "10.0.0.2" }), 2, refusal), Ok(false));
-        assert_eq!(
-            judge(json!({ "vip": "10.0.0.1", "workers": { "count": 1 } }), 2, ""),
-            Ok(false)
-        );
+        let same = || wanted["spec"].clone();
+        assert!(judge(same(), 2, ""));
+        assert!(!judge(same(), 1, ""));
+        assert!(!judge(same(), 2, "no matches for kind Cluster"));
+        assert!(!judge(json!({ "vip": "10.0.0.2" }), 2, ""));
+        assert!(!judge(json!({ "vip": "10.0.0.1", "workers": { "count": 1 } }), 2, ""));
     }
 
     #[test]

@@ -3,12 +3,14 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
-use futures::future::{FutureExt, join_all, try_join_all};
+use futures::future::{FutureExt, OptionFuture, join_all, try_join_all};
 use seedbed_drivers::kubernetes::{Collection, condition, name};
 use seedbed_plan::Cluster;
 use tokio::time::timeout;
 
 use super::{TENANT_CLUSTERS, cluster, credential};
+use crate::install::listens;
+use crate::services::expiry::API_PORT;
 use crate::status::Probe;
 use crate::{Site, health};
 
@@ -52,7 +54,10 @@ async fn providers(site: &Site) -> Result<String> {
 }
 
 async fn clusters(site: &Site) -> Result<String> {
-    let platform = site.connect(Cluster::Platform).await?;
+    let connected = timeout(PATIENCE, site.connect(Cluster::Platform)).await;
+    let Ok(Ok(platform)) = connected else {
+        anyhow::bail!("the platform, which has their keys, is down; {}", from_outside(site).await);
+    };
     let live = platform.list(TENANT_CLUSTERS).await?;
     let mut names: Vec<_> =
         site.lab.tenants.iter().map(|it| it.name.as_str()).chain(live.iter().map(name)).collect();
@@ -71,4 +76,15 @@ async fn clusters(site: &Site) -> Result<String> {
     let detail = lines.collect::<Vec<_>>().join("; ");
     ensure!(verdicts.iter().all(Result::is_ok), detail);
     Ok(detail)
+}
+
+/// Tenants run on without the platform, and this much can be seen of them with no credential.
+async fn from_outside(site: &Site) -> String {
+    let lines = site.lab.tenants.iter().map(async |tenant| {
+        let vip = site.lock().tenant_vip(tenant);
+        let answers = OptionFuture::from(vip.map(|vip| listens(vip, API_PORT))).await;
+        let state = if answers == Some(true) { "its API listens" } else { "its API is silent" };
+        format!("{}: {state}", tenant.name)
+    });
+    join_all(lines).await.join("; ")
 }
