@@ -39,9 +39,10 @@ impl Site {
             fellows.extend(self.control_plane_vms());
         }
         // Wiping a member would cost the seed its quorum, and the node would found a second etcd.
-        if own == Some(System::Talos) && self.seed().is_some() {
-            fellows.push("the seed");
-        }
+        ensure!(
+            own != Some(System::Talos) || self.seed().is_none(),
+            "{machine} shares etcd with the seed; let `seedbed up` finish `seed/retire` first"
+        );
         ensure!(
             fellows.is_empty(),
             "{machine} is in a cluster with {}, and Seedbed cannot take a node out of a cluster; remove \

@@ -19,7 +19,7 @@ use std::os::unix::fs::PermissionsExt;
 use seedbed_testkit::{Lack, need, shared};
 use serde_json::{Value, json};
 
-use crate::support::{Lab, practice_lab};
+use crate::support::{Lab, eventually, practice_lab};
 
 const UP: &str = "up --yes --format json";
 
@@ -135,6 +135,16 @@ fn builds_harvester_alone_on_two_nodes_as_the_only_dhcp_server() {
     let upstream = need!(upstream());
     let report =
         Lab::with(include_str!("up/harvester-alone.yaml")).rehearse(Some(&upstream), |lab| {
+            lab.seedbed("up --yes --until install/one").ok();
+            eventually(|| std::net::TcpStream::connect("10.70.20.10:443").is_ok());
+            let (listed, one) = (lab.read("lab.yaml"), "    one: { address: 10.70.20.11 }\n");
+            lab.edit("lab.yaml", one, "");
+            lab.edit("lab.yaml", "  images:", &format!("{one}  images:"));
+            assert!(
+                lab.seedbed(UP).failure_of("install/two").contains("would create a second cluster")
+            );
+            lab.write("lab.yaml", &listed);
+
             lab.seedbed(UP).ok();
             lab.seedbed("status").ok().says("2 Ready").says("1 running");
             assert_eq!(lab.seedbed(UP).ok().changed(), [""; 0]);

@@ -71,6 +71,7 @@ pub(super) fn claim_templates(vm: &Value) -> Result<Vec<Value>> {
 impl Pass<'_> {
     async fn reconcile(&self, vm: &Value) -> Result<()> {
         self.make_claims(vm).await?;
+        let strategy = vm.text("/spec/runStrategy");
         let state = match find(&self.instances, vm.namespace(), vm.name()) {
             _ if !should_run(vm) => "Stopped",
             Some(instance) => {
@@ -80,12 +81,17 @@ impl Pass<'_> {
                 }
                 "Running"
             }
+            // Only a failed instance is replaced, not a deleted one.
+            None if strategy == "RerunOnFailure" && vm.text("/status/runStrategy") == strategy => {
+                "Stopped"
+            }
             None => self.start(vm).await?,
         };
         let is_ready = state == "Running";
         let status = json!({"status": {
             "printableStatus": state,
-            "created": should_run(vm).then_some(true),
+            "runStrategy": matches!(state, "Running" | "Stopped").then_some(strategy).filter(|it| !it.is_empty()),
+            "created": (state != "Stopped").then_some(true),
             "ready": is_ready.then_some(true),
             "conditions": [{"type": "Ready", "status": if is_ready { "True" } else { "False" }}],
         }});

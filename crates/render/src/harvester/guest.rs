@@ -144,7 +144,7 @@ impl<'a> Guest<'a> {
     /// The VM, then its claims, then `others`, all placed in the namespace and the last wave.
     pub(super) fn manifests(
         self,
-        running: bool,
+        run_strategy: &str,
         others: impl IntoIterator<Item = Manifest>,
     ) -> Vec<Manifest> {
         let mut vm = Manifest::new("kubevirt.io/v1", "VirtualMachine", self.name).protected();
@@ -154,7 +154,7 @@ impl<'a> Guest<'a> {
             vm = vm.label(key, value);
         }
         let vm = vm.spec(json!({
-            "runStrategy": if running { "RerunOnFailure" } else { "Halted" },
+            "runStrategy": run_strategy,
             "template": { "metadata": { "labels": labels }, "spec": self.spec },
         }));
         let all = std::iter::once(vm).chain(self.claims).chain(others);

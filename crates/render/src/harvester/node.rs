@@ -72,5 +72,7 @@ fn manifests(
             guest.spec["domain"]["devices"]["rng"] = json!({});
         }
     }
-    Ok(guest.manifests(true, []))
+    // One that netboots is restarted by deleting its instance, which would stop any other for good.
+    let run_strategy = if *vm.install == VmInstall::Netboot { "Always" } else { "RerunOnFailure" };
+    Ok(guest.manifests(run_strategy, []))
 }

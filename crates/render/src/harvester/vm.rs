@@ -68,7 +68,7 @@ fn manifests(lab: &Lab, lock: &Lock, vm: &Item<Vm>) -> Result<Vec<Manifest>, Str
     if let Some((backup, slot)) = lab.backup.as_ref().zip(lock.backup_slot(vm)) {
         others.push(backup::schedule(backup, vm.name.as_str(), slot));
     }
-    Ok(guest.manifests(*vm.running, others))
+    Ok(guest.manifests(if *vm.running { "RerunOnFailure" } else { "Halted" }, others))
 }
 
 fn suit_windows(guest: &mut Guest<'_>) {

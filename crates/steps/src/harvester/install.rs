@@ -91,9 +91,29 @@ impl Step for Install<'_> {
 }
 
 impl Install<'_> {
+    /// The first node's config creates a cluster, whatever already holds the VIP.
+    pub(crate) async fn refuse_second_cluster(&self) -> Result<(), Failure> {
+        let Self { site, harvester, node } = self;
+        let mut nodes = harvester.nodes.iter();
+        let creates = nodes
+            .next()
+            .is_some_and(|first| first.machine.name.as_str() == node.machine.name.as_str());
+        if creates && nodes.next().is_some() && site.rancher(harvester).await.is_ok() {
+            return Err(Failure::new(
+                format!(
+                    "Harvester already runs at {}, and {} would create a second cluster there",
+                    harvester.vip, node.machine.name
+                ),
+                "move it below an installed node in `harvester.nodes`; nothing was written to it",
+            ));
+        }
+        Ok(())
+    }
+
     /// Boots the installer, and returns once it has its ISO.
     async fn start(&self, cleared: Cleared<'_>, progress: &Progress<'_>) -> Result<Armed, Failure> {
         let (site, machine) = (self.site, self.node.machine);
+        self.refuse_second_cluster().await?;
         let urls = Urls::new(*site.lab.boot.address, *site.lab.boot.port, cleared.token());
         let armed = cleared.boot(self.payload(&urls).await?, &self.order(&urls), progress).await?;
 

@@ -29,6 +29,8 @@ impl Step for Retire<'_> {
 
     async fn act(&self, progress: &Progress<'_>) -> Result<(), Failure> {
         let site = self.site;
+        // Left behind by a kill, a dead Node would keep Cilium's step, and so this one, from ending.
+        site.reach(Cluster::Platform).await?.delete(health::NODES, SEED).await?;
         let seed = site.talos_node(self.address).await?;
         // A seed that restarts joins again, so its membership is looked at before every wipe.
         let retire = async || {
@@ -47,6 +49,7 @@ impl Step for Retire<'_> {
         let gone = async || Ok(retire().await.unwrap_or_else(|error| Err(error).into()));
         progress.poll("the seed to leave etcd and switch off", DEADLINE, gone).await?;
 
+        // Its kubelet may have made it again.
         let deleted = async || {
             let delete =
                 async { site.connect(Cluster::Platform).await?.delete(health::NODES, SEED).await };

@@ -14,11 +14,14 @@ use seedbed_render::harvester::release_file;
 use seedbed_render::metal::{APPLICATION, Key};
 
 use super::workflow::Workflow;
+use crate::Standing;
 use crate::downloads::HARVESTER_ISO;
 use crate::harvester::{FAILED, Install, REPORTS, SUCCEEDED};
 
 /// The installer downloads several gigabytes from the internet.
 const DEADLINE: Duration = Duration::from_hours(2);
+/// It reports that it has started, unless it refuses the machine or its config.
+const SILENCE: Duration = Duration::from_mins(10);
 
 /// Falls back on our own boot server for a machine that the lock keeps from Tinkerbell.
 pub(crate) struct InstallHarvester<'a>(pub(crate) Install<'a>);
@@ -46,6 +49,10 @@ impl Step for InstallHarvester<'_> {
             return self.0.act(progress).await;
         }
         let workflow = Workflow::of(site, node.machine.name.as_str()).await?;
+        // Its key was taken away after the installer had started, so there is only waiting left.
+        if site.recorded_standing(node)? == Standing::Finishing && workflow.key().await?.is_none() {
+            return self.0.act(progress).await;
+        }
         if site.lock().install_on(node.machine).is_none() {
             self.install(&workflow, progress).await?;
             site.record_install(node, *harvester.version)?;
@@ -74,6 +81,7 @@ impl InstallHarvester<'_> {
         let token = token(&key)?;
         if is_new {
             site.has_consent(machine)?;
+            self.0.refuse_second_cluster().await?;
             let config = self.config(&token).await?;
             workflow.arm((&key, *machine.boot_nic.mac), &config, progress).await?;
         }
@@ -128,14 +136,26 @@ impl InstallHarvester<'_> {
         let Install { site, node, .. } = &self.0;
         let name = &node.machine.name;
         let reported = async {
+            // A report can be missed, so silence is no ground to stop an installer or start another.
+            let first = tokio::time::timeout(SILENCE, reports.next_event()).await;
+            let mut event = if let Ok(event) = first {
+                event
+            } else {
+                progress.stalled(name.as_str(), format!(
+                    "the installer on {name} has said nothing for a while. Its console shows whether it is at work, \
+                     or has refused the disk's path or hardware below Harvester's minimums; if so, mend that and \
+                     run `up --reinstall {name}`"
+                ));
+                reports.next_event().await
+            };
             loop {
-                let event = reports.next_event().await;
                 match &event.what {
                     What::Reported { endpoint } if endpoint == SUCCEEDED => return true,
                     What::Reported { endpoint } if endpoint == FAILED => return false,
                     What::Reported { .. } => progress.saw(event.to_string()),
                     _ => {}
                 }
+                event = reports.next_event().await;
             }
         };
         // A report is sent once and may have fallen while we were dead; then the node itself counts.

@@ -1,6 +1,7 @@
 //! Installs Talos on a platform VM with `install: netboot`.
 
 use std::net::Ipv4Addr;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
@@ -15,7 +16,7 @@ use super::DEADLINE;
 use super::workflow::Workflow;
 use crate::argocd::{self, Goal};
 use crate::install::listens;
-use crate::talos::{Newcomer, machine_config};
+use crate::talos::{Newcomer, in_maintenance, machine_config};
 use crate::{Site, health};
 
 const INSTANCES: Collection<'_> = Collection { plural: "virtualmachineinstances", ..health::VMS };
@@ -59,8 +60,18 @@ impl Step for InstallVm<'_> {
         // It has been running since Argo CD made it, and its firmware has long given up.
         let restart =
             async || Ok(site.reach(Cluster::Harvester).await?.delete(INSTANCES, name).await?);
-        if let Err(stopped) = workflow.run((&key, mac), restart, progress).await? {
-            return Err(workflow.give_up(stopped).await);
+        // A workflow that failed after its image was written leaves a disk that boots before the network.
+        let waiting = site.talos_node(self.boot_address()).await?;
+        let booted = async {
+            while !in_maintenance(&waiting).await {
+                tokio::time::sleep(Duration::from_secs(2)).await;
+            }
+        };
+        tokio::select! {
+            ran = workflow.run((&key, mac), restart, progress) => if let Err(stopped) = ran? {
+                return Err(workflow.give_up(stopped).await);
+            },
+            () = booted => {}
         }
 
         let newcomer =

@@ -97,7 +97,7 @@ fn assert_order(events: &[Value]) {
 /// Harvester's own API server judges the account.
 fn assert_cluster_api_is_confined(lab: &Lab) {
     let kubeconfig = lab.beside("harvester.kubeconfig");
-    fs::write(&kubeconfig, lab.seedbed("kubeconfig harvester").ok().stdout).unwrap();
+    fs::write(&kubeconfig, lab.seedbed("kubeconfig harvester").ok().stdout).expect("it is written");
     for (question, answer) in
         [("create virtualmachines", 0), ("get secrets -n kube-system", 1), ("delete nodes", 1)]
     {
@@ -112,7 +112,7 @@ fn assert_cluster_api_is_confined(lab: &Lab) {
 /// Between the push and the app's arrival, only `kubectl` runs.
 fn make_a_tenant_by_hand(lab: &Lab) {
     let [platform, own] = ["platform", "own"].map(|name| lab.beside(&format!("{name}.kubeconfig")));
-    fs::write(&platform, lab.seedbed("kubeconfig platform").ok().stdout).unwrap();
+    fs::write(&platform, lab.seedbed("kubeconfig platform").ok().stdout).expect("it is written");
     let kubectl = |kubeconfig, arguments: &[&str]| {
         run(lab.command("kubectl").env("KUBECONFIG", kubeconfig).args(arguments), "")
     };
@@ -133,6 +133,6 @@ fn make_a_tenant_by_hand(lab: &Lab) {
         "secret/own-kubeconfig",
         "--template={{.data.value | base64decode}}",
     ];
-    fs::write(&own, kubectl(&platform, &issued).ok().stdout).unwrap();
+    fs::write(&own, kubectl(&platform, &issued).ok().stdout).expect("it is written");
     assert_eq!(kubectl(&own, &GREETING).ok().stdout, "you");
 }

@@ -30,16 +30,16 @@ pub(super) struct Witness<'a> {
 impl<'a> Witness<'a> {
     pub(super) fn new(lab: &'a Lab) -> Self {
         let recorders = lab.beside("recorders");
-        fs::create_dir(&recorders).unwrap();
-        let path = env::var("PATH").unwrap();
+        fs::create_dir(&recorders).expect("it is made");
+        let path = env::var("PATH").expect("PATH is set");
         for program in ON_PATH.iter().chain(&PINNED) {
             let file = recorders.join(program);
             fs::write(
                 &file,
                 RECORDER.replace("$WITNESSED_PATH", &format!("'{}'", path.replace('\'', r"'\''"))),
             )
-            .unwrap();
-            fs::set_permissions(file, fs::Permissions::from_mode(0o700)).unwrap();
+            .expect("it is written");
+            fs::set_permissions(file, fs::Permissions::from_mode(0o700)).expect("it is there");
         }
         Self { lab, recorders, seen: Vec::new() }
     }
@@ -69,7 +69,8 @@ impl<'a> Witness<'a> {
     pub(super) fn assert_no_leak(mut self, tenants: &[&str]) {
         let lab = self.lab;
         self.read_logs();
-        let arguments = fs::read_to_string(self.recorders.join("arguments")).unwrap();
+        let arguments =
+            fs::read_to_string(self.recorders.join("arguments")).expect("a program has run");
         for program in PINNED.iter().chain(&["git"]) {
             assert!(arguments.lines().any(|line| line.starts_with(program)), "{program} never ran");
         }
@@ -112,13 +113,14 @@ impl<'a> Witness<'a> {
 
 /// What is secret but not in the store: the age key, Cluster API's token, and tenants' admin keys.
 fn issued_strings(lab: &Lab, tenants: &[&str]) -> Vec<String> {
-    let age = fs::read_to_string(env::var("SOPS_AGE_KEY_FILE").unwrap()).unwrap();
+    let age = fs::read_to_string(env::var("SOPS_AGE_KEY_FILE").expect("the rehearsal sets it"))
+        .expect("there is a key");
     let age = age.lines().filter(|line| line.starts_with("AGE-SECRET-KEY")).map(str::to_owned);
     let token = ["get", "secret/cluster-api-token", "--template={{.data.token | base64decode}}"];
     let keys = tenants.iter().map(|tenant| {
         let kubeconfig: Value =
             lab.seedbed(&format!("kubeconfig {tenant} --format json")).ok().json();
-        kubeconfig["users"][0]["user"]["client-key-data"].as_str().unwrap().to_owned()
+        kubeconfig["users"][0]["user"]["client-key-data"].as_str().expect("it has a key").to_owned()
     });
     age.chain([lab.kubectl("harvester", &token)]).chain(keys).collect()
 }

@@ -24,7 +24,13 @@ fn a_machine_is_taken_back_from_tinkerbell_to_be_reinstalled() {
         assert_eq!(known_to_tinkerbell(lab), "brain hci");
         lab.seedbed("status").ok().says("it answers 2 machines");
 
-        lab.seedbed("up --yes --reinstall hci --until install/hci").ok();
+        let (reinstall, listed) =
+            ("up --yes --reinstall hci --until install/hci", lab.read("lab.yaml"));
+        lab.edit("lab.yaml", "  services: [tinkerbell]\n", "");
+        lab.seedbed(reinstall).exits(1).says("Tinkerbell still runs");
+        lab.write("lab.yaml", &listed);
+
+        lab.seedbed(reinstall).ok();
         assert_eq!(known_to_tinkerbell(lab), "brain");
         lab.seedbed("status").exits(1).says("hci is still booted by a workstation");
     });
@@ -63,6 +69,7 @@ fn the_homelab_grows_from_a_seed_that_it_never_needs_again() {
         lab.write("../pods.yaml", PODS);
         lab.kubectl("platform", &["apply", "--filename=../pods.yaml"]);
         kill(start_until(lab, &["seed/retire", "leaving etcd"]));
+        kill(start_until(lab, &["seed/retire", "the API to move"]));
         kill(start_until(lab, &["install/ms02-1", "workflow to end"]));
         forget();
         lab.seedbed(UP).ok();
