@@ -170,7 +170,7 @@ fn each_ailment_is_named_until_it_is_cured() {
         );
 
         drop(daemons);
-        lab.write("own.qcow2", "QFI");
+        lab.write("own.qcow2", &format!("{:512}", "QFI"));
         router.run("ip", "link set far mtu 1500");
         // Two of the pool's three members are down.
         let pool = format!("--address=/pool.ntp.org/192.168.177.2 {time} {time}0");
@@ -241,6 +241,9 @@ fn what_the_labs_own_router_provides_is_left_for_later() {
             .filter(|check| check["verdict"] == "later")
             .filter_map(|check| check["id"].as_str()?.split('/').next())
             .collect();
-        assert_eq!(BTreeSet::from_iter(later), BTreeSet::from(["dns", "gateway", "git", "ntp"]));
+        assert_eq!(
+            BTreeSet::from_iter(later),
+            BTreeSet::from(["bmc", "dns", "gateway", "git", "ntp"])
+        );
     });
 }

@@ -157,7 +157,6 @@ impl Site {
         machine: &Item<Machine>,
         progress: &Progress<'_>,
     ) -> Result<(), Failure> {
-        self.refuse_stray(machine).await?;
         let Some(address) = self.tinkerbell_address().filter(|_| self.lock().holds(machine)) else {
             return Ok(());
         };
@@ -176,26 +175,6 @@ impl Site {
         let update = Update { site: self };
         update.act(progress).await.advise(update.advice())?;
         progress.poll("Tinkerbell to let go of it", DEADLINE, forgotten).await.advise(ADVICE)
-    }
-
-    /// Taking a service out of the lab file uninstalls nothing.
-    async fn refuse_stray(&self, machine: &Item<Machine>) -> Result<(), Failure> {
-        let is_unlisted = self.is_bootstrapped() && self.tinkerbell_address().is_none();
-        // One on the machine itself goes down with it.
-        let host = self
-            .lab
-            .first_node()
-            .filter(|it| is_unlisted && it.machine.name.as_str() != machine.name.as_str());
-        match host {
-            Some(host) if listens(host.address, metal::HTTP_PORT).await => Err(Failure::new(
-                format!(
-                    "Tinkerbell still runs on {}, and would answer {} too",
-                    host.name, machine.name
-                ),
-                "list `tinkerbell` in `platform.services` again, or uninstall it",
-            )),
-            _ => Ok(()),
-        }
     }
 
     async fn is_forgotten(&self, cluster: &Kubernetes, machine: &Item<Machine>) -> Result<()> {

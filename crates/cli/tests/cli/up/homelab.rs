@@ -96,13 +96,15 @@ fn assert_order(events: &[Value]) {
 
 /// Harvester's own API server judges the account.
 fn assert_cluster_api_is_confined(lab: &Lab) {
-    let kubeconfig = lab.beside("harvester.kubeconfig");
-    fs::write(&kubeconfig, lab.seedbed("kubeconfig harvester").ok().stdout).expect("it is written");
+    let kubeconfig = lab.beside("cluster-api.kubeconfig");
+    let given =
+        ["get", "-n=tenants", "secret/harvester", "--template={{.data.kubeconfig | base64decode}}"];
+    fs::write(&kubeconfig, lab.kubectl("platform", &given)).expect("it is written");
     for (question, answer) in
         [("create virtualmachines", 0), ("get secrets -n kube-system", 1), ("delete nodes", 1)]
     {
         let mut kubectl = lab.command("kubectl");
-        kubectl.args(["auth", "can-i", "--as=system:serviceaccount:default:cluster-api"]);
+        kubectl.args(["auth", "can-i"]);
         run(kubectl.args(question.split(' ')).env("KUBECONFIG", &kubeconfig), "")
             .exits(answer)
             .says(["yes", "no"][usize::from(answer != 0)]);

@@ -24,10 +24,11 @@ fn a_machine_is_taken_back_from_tinkerbell_to_be_reinstalled() {
         assert_eq!(known_to_tinkerbell(lab), "brain hci");
         lab.seedbed("status").ok().says("it answers 2 machines");
 
+        // Taking it out of the lab file uninstalls nothing.
         let (reinstall, listed) =
             ("up --yes --reinstall hci --until install/hci", lab.read("lab.yaml"));
         lab.edit("lab.yaml", "  services: [tinkerbell]\n", "");
-        lab.seedbed(reinstall).exits(1).says("Tinkerbell still runs");
+        lab.seedbed(reinstall).exits(1).says("another boot server answers");
         lab.write("lab.yaml", &listed);
 
         lab.seedbed(reinstall).ok();

@@ -107,7 +107,9 @@ fn references(rendered: &Rendered, object: &Value) -> Vec<(&'static str, String,
             names("Setting", "backup-target", false);
         }
         "RoleBinding" | "ClusterRoleBinding" => {
-            names("ClusterRole", text(&object["roleRef"]["name"]), false);
+            let role = &object["roleRef"];
+            let kind = if role["kind"] == "Role" { "Role" } else { "ClusterRole" };
+            names(kind, text(&role["name"]), false);
             names("ServiceAccount", text(&object["subjects"][0]["name"]), false);
         }
         _ => {}
