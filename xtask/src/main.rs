@@ -15,7 +15,7 @@ use std::process::ExitCode;
 const USAGE: &str = "\
 usage: cargo xtask TASK
   test [ARGUMENTS]  install what the tests need, and run `cargo test` with any arguments
-  kills             kill `up` at every moment of a rehearsal, and see it resume
+  kills             the long tests: kill `up` at every moment of each example, and see it resume
   lint              run the linters of the languages other than Rust
   bench [PART...]   measure the speed targets with a release build: offline, rehearsal, boot,
                     or of the last dhcp, tftp, http or crowd";

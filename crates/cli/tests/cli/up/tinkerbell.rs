@@ -61,7 +61,8 @@ spec: { nodeName: seed, terminationGracePeriodSeconds: 0, containers: [{ name: a
 fn the_homelab_grows_from_a_seed_that_it_never_needs_again() {
     let upstream = need!(upstream());
     let lab = Lab::example("homelab-nas");
-    // Tenants and backups come long after the seed has gone, and would double the time.
+    // These come after the seed has gone, and would double the time. `xtask kills` builds it whole.
+    lab.edit("lab.yaml", ", istio, zitadel, openbao, observability]", "]");
     let whole = lab.read("lab.yaml");
     lab.write("lab.yaml", whole.split_once("\ntenants:").expect("it has tenants").0);
     let report = lab.rehearse(Some(&upstream), |lab| {
