@@ -199,7 +199,7 @@ impl Action {
             Self::RecordImages
             | Self::Register(Cluster::Harvester)
             | Self::Sync(Cluster::Harvester) => 5,
-            Self::Join { .. } => 10,
+            Self::Join { .. } | Self::Download(Download::Harvester) => 10,
             Self::Install { system: System::Talos, .. } => 7,
             Self::Install { system: System::Vyos, .. } | Self::AdoptRouter => 6,
             Self::Services(stage) => stage.describe().2,
@@ -207,7 +207,6 @@ impl Action {
             Self::Seed(stage) => stage.describe().2,
             Self::Tinkerbell(stage) => stage.minutes(),
             Self::Tenancy(step) => step.minutes(),
-            Self::Download(Download::Harvester) => 10,
             // Harvester's first boot starts Kubernetes and all of its charts.
             Self::Kubeconfig(Cluster::Harvester) => 28,
             Self::Install { system: System::Harvester, .. } => 60,

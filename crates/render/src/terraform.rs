@@ -62,10 +62,11 @@ fn account() -> Vec<Manifest> {
         rule("storage.k8s.io", &["storageclasses"]),
     ];
     let account = Account("terraform");
-    let [role, binding] =
+    let [granted, binding] =
         account.grant(("ClusterRole", "RoleBinding"), "terraform-workloads", &workloads);
     let everywhere =
         account.grant(("ClusterRole", "ClusterRoleBinding"), "terraform-cluster", &cluster);
-    let all = [account.with_token(TOKEN_SECRET), [role, binding.namespace(NAMESPACE)], everywhere];
+    let all =
+        [account.with_token(TOKEN_SECRET), [granted, binding.namespace(NAMESPACE)], everywhere];
     all.into_iter().flatten().collect()
 }
