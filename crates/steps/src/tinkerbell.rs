@@ -58,9 +58,12 @@ impl Step for Ready<'_> {
     }
 
     async fn act(&self, progress: &Progress<'_>) -> Result<(), Failure> {
-        progress
-            .poll("Tinkerbell to know every machine", DEADLINE, async || self.observe().await)
-            .await
+        let cluster = self.site.reach(Cluster::Platform).await?;
+        let running = |live: &[Value]| Ok(health::each(live, metal::SERVERS, health::workload));
+        let (deployments, hardware) = ((&cluster, DEPLOYMENTS), (&cluster, HARDWARE));
+        health::watch(progress, "Tinkerbell to run", DEADLINE, deployments, running).await?;
+        let known = |live: &[Value]| Ok(answered(self.site, live).map(drop).into());
+        health::watch(progress, "Tinkerbell to know every machine", DEADLINE, hardware, known).await
     }
 
     fn advice(&self) -> String {
@@ -75,14 +78,19 @@ pub(crate) async fn check(site: &Site) -> Result<String> {
     if let Seen::NotYet(fault) = health::each(&deployments?, metal::SERVERS, health::workload) {
         bail!(fault);
     }
-    let hardware = hardware.context("its kinds are not installed")?;
+    let machines = answered(site, &hardware.context("its kinds are not installed")?)?;
+    Ok(format!("it answers {machines} machines"))
+}
+
+/// How many machines the lab has, if Tinkerbell would give each the right answer.
+fn answered(site: &Site, hardware: &[Value]) -> Result<usize> {
     let lock = site.lock();
     let machines = metal::machines(&site.lab, &lock);
-    let faults: Vec<_> = machines.iter().filter_map(|machine| fault(machine, &hardware)).collect();
+    let faults: Vec<_> = machines.iter().filter_map(|machine| fault(machine, hardware)).collect();
     if !faults.is_empty() {
         bail!(faults.join("; "));
     }
-    Ok(format!("it answers {} machines", machines.len()))
+    Ok(machines.len())
 }
 
 fn fault(machine: &metal::Known<'_>, hardware: &[Value]) -> Option<String> {
