@@ -12,7 +12,7 @@ pub const MAX_FILE_BYTES: usize = 16 << 20;
 /// The deepest nesting. Readers recurse, and the deepest upstream schema needs about 40 levels.
 const MAX_DEPTH: usize = 100;
 /// The most values in a file, counting each use of an alias in full.
-const MAX_VALUES: usize = 1_000_000;
+const MAX_VALUES: usize = 500_000;
 /// Long text counts as several values, so that aliases cannot multiply it either.
 const BYTES_PER_VALUE: usize = 64;
 /// An anchor costs several times the memory of a value, here and in the parser.

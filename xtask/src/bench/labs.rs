@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 
 const LARGEST: usize = 16 << 20;
 const TOO_DEEP: &str = "deeper than 100 levels";
-const TOO_MANY: &str = "more than 1000000 values";
+const TOO_MANY: &str = "more than 500000 values";
 
 /// What is refused, the words that must say so, and the file.
 type Refusal = (&'static str, &'static str, fn() -> String);
@@ -17,7 +17,7 @@ pub(super) const PAST_LIMITS: [Refusal; 10] = [
     ("merge keys that double", TOO_MANY, || doubling("{a: 0}", "{<<: [*, *]}")),
     ("aliases of a long line", TOO_MANY, || doubling(&"a".repeat(LARGEST - 2000), "[*, *]")),
     ("nested merge keys", TOO_MANY, || {
-        let keys = repeated(300_000, |key| format!("k{key}: 0,"));
+        let keys = repeated(200_000, |key| format!("k{key}: 0,"));
         format!("a: {}{{{keys}}}{}", "{<<: ".repeat(90), "}".repeat(90))
     }),
     ("too many values on one line", TOO_MANY, || format!("[{}]", "0,".repeat(LARGEST / 2 - 1))),

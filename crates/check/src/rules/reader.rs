@@ -95,7 +95,7 @@ is powered in one way.",
         severity: Error,
         explanation: "The file is larger or deeper than Seedbed reads.
 
-The limits are 16 MiB, 100 levels, 50,000 anchors and a million values once aliases are expanded. A lab
+The limits are 16 MiB, 100 levels, 50,000 anchors and 500,000 values once aliases are expanded. A lab
 of 1,000 machines and 5,000 VMs is far inside them. Reading also stops after 500 errors.",
         bad: "x-a: &a [0, 0, 0, 0, 0, 0, 0, 0, 0, 0]
 x-b: &b [*a, *a, *a, *a, *a, *a, *a, *a, *a, *a]

@@ -34,7 +34,7 @@ fn nesting() {
 
 #[test]
 fn expansion_by_aliases_merge_keys_and_long_text() {
-    let words = "more than 1000000 values";
+    let words = "more than 500000 values";
     assert_refused(&levels(30, "0", "[*, *]"), words);
     assert_refused(&levels(30, "{a: 0}", "{<<: [*, *]}"), words);
     assert_refused(&levels(10, &"a".repeat(100_000), "[*, *]"), words);
