@@ -44,6 +44,11 @@ impl Git {
             self.local(&["symbolic-ref", "HEAD", &branch]).await.run().await?;
         }
         if self.git(&["remote"]).run().await?.is_empty() {
+            // So that a plain `git push` or `git pull` works here.
+            for (key, value) in [("remote", "origin"), ("merge", &branch)] {
+                let key = format!("branch.{}.{key}", self.branch);
+                self.local(&["config", &key, value]).await.run().await?;
+            }
             self.local(&["remote", "add", "origin", &self.url]).await.run().await?;
         }
         let current = self.git(&["symbolic-ref", "--quiet", "HEAD"]).output().await?.stdout;
@@ -82,7 +87,12 @@ impl Git {
 
     pub async fn push(&self) -> Result<()> {
         let refspec = format!("HEAD:refs/heads/{}", self.branch);
-        self.git(&["push", "--quiet", &self.url, &refspec]).run().await.map(drop)
+        // Only a push by name tells `git status` how far the remote is.
+        let urls = ["config", "--get-regexp", r"^remote\.origin\.(push)?url$"];
+        let urls = self.git(&urls).output().await?.stdout;
+        let is_origin = urls.trim().strip_prefix("remote.origin.url ") == Some(&self.url);
+        let remote = if is_origin { "origin" } else { &self.url };
+        self.git(&["push", "--quiet", remote, &refspec]).run().await.map(drop)
     }
 
     /// Goes through the motions of a push, which proves the login and changes nothing there.

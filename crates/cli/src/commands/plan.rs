@@ -107,7 +107,8 @@ impl Report {
         );
 
         let (path, minutes) = self.longest_path();
-        section(&format!("The longest path, an estimated {minutes} minutes"), [path.join(" > ")]);
+        let path = (minutes > 0).then(|| path.join(" > "));
+        section(&format!("The longest path, an estimated {minutes} minutes"), path);
     }
 
     fn longest_path(&self) -> (Vec<String>, u32) {

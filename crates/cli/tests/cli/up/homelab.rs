@@ -123,7 +123,9 @@ fn make_a_tenant_by_hand(lab: &Lab) {
         ("clusters/own/cluster.yaml", BY_HAND),
         ("clusters/own/apps/hello/greeting.yaml", APP),
     ]);
-    lab.output("git", &["push", "--quiet", "https://git.example.com/ops/lab.git", "main"]);
+    let standing = lab.output("git", &["status", "--short", "--branch"]);
+    assert_eq!(standing.lines().next(), Some("## main...origin/main [ahead 1]"));
+    lab.output("git", &["push", "--quiet"]);
 
     let arrival = ["--namespace=argocd", "application/own.hello"];
     for condition in ["--for=create", "--for=jsonpath={.status.sync.status}=Synced"] {
