@@ -50,6 +50,9 @@ impl Host {
         host.set("conf/all/arp_ignore", "1")?;
         host.set("conf/all/promote_secondaries", "1")?;
         host.set("ip_forward", "0")?;
+        // A closed connection holds its port for a minute, even through a played restart. So none
+        // may take a port on which something listens later; Talos's 50000 is the highest.
+        host.set("ip_local_port_range", "51000 60999")?;
         host.netlink.link().set(LinkUnspec::new_with_name("lo").up().build()).execute().await?;
         Ok(host)
     }

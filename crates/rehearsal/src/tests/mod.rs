@@ -1,6 +1,7 @@
 //! The stand-ins without Seedbed: dnsmasq boots them, and talosctl, helm, kubectl and curl judge.
 
 use std::fs;
+use std::net::Ipv4Addr;
 use std::path::Path;
 
 use seedbed_drivers::{Program, Programs, Settings};
@@ -8,6 +9,7 @@ use seedbed_source::Sources;
 use seedbed_testkit::{Lack, isolated, need, program};
 
 use crate::kubernetes::definitions::Definitions;
+use crate::net::Host;
 use crate::site::Site;
 use crate::supplies::Supplies;
 use crate::workstation::Workstation;
@@ -21,6 +23,19 @@ fn talos_nodes_form_a_cluster_in_which_argo_cd_syncs() {
 #[test]
 fn harvester_installs_and_refuses_what_upstream_does() {
     perform(include_str!("harvester.sh"));
+}
+
+#[test]
+fn no_connection_takes_the_port_of_a_played_server() {
+    isolated(|| {
+        tokio::runtime::Runtime::new().unwrap().block_on(async {
+            let host = Host::new().await.unwrap();
+            for _ in 0..100 {
+                let any = host.tcp(Ipv4Addr::LOCALHOST, 0).unwrap();
+                assert!(any.local_addr().unwrap().port() > 50000);
+            }
+        });
+    });
 }
 
 /// Runs a script on the workstation of a practice lab.
