@@ -16,7 +16,7 @@ pub async fn status(
 ) -> Result<StatusCode> {
     let client = Client::builder()
         .no_proxy()
-        .timeout(Duration::from_secs(5))
+        .timeout(Duration::from_secs(10))
         .redirect(redirect::Policy::none())
         .resolve(host, (address, 443).into())
         .tls_certs_only(Certificate::from_pem_bundle(authority)?)
