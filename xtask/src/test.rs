@@ -30,7 +30,6 @@ const PACKAGES: &[&str] = &[
     "util-linux",
     "xorriso",
 ];
-const THREADS: &str = "RUST_TEST_THREADS";
 const TEST: [&str; 3] = ["test", "--workspace", "--locked"];
 
 pub(crate) fn run(arguments: impl Iterator<Item = OsString>) -> Result<(), String> {
@@ -52,13 +51,7 @@ pub(crate) fn run(arguments: impl Iterator<Item = OsString>) -> Result<(), Strin
         .chain(["tofu/bin", "sushy/bin"].map(|folder| target().join(folder)));
     let folders = std::env::split_paths(&inherited).chain(ours);
     let path = std::env::join_paths(folders).map_err(|error| error.to_string())?;
-    let mut tests = cargo(&TEST);
-    if std::env::var_os(THREADS).is_none() {
-        // A rehearsal waits for a third of its time, which one more test at once makes use of.
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        tests.env(THREADS, (cores + 1).to_string());
-    }
-    shell::run(tests.arg("--no-fail-fast").args(arguments).env("PATH", path))
+    shell::run(cargo(&TEST).arg("--no-fail-fast").args(arguments).env("PATH", path))
 }
 
 /// Seedbed fetches its pinned programs itself, and an example of the drivers asks it for all.
