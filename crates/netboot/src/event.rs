@@ -16,6 +16,8 @@ pub struct Event {
     pub what: What,
     /// The stage of its boot that the machine reached by this, if a new one.
     pub stage: Option<Stage>,
+    /// The stages before that one whose own events are late, and will show none.
+    pub overtaken: Vec<Stage>,
 }
 
 /// The subject of an event.
@@ -138,5 +140,5 @@ impl Events {
 }
 
 fn missed(events: u64) -> Event {
-    Event { who: Who::Server, what: What::Missed { events }, stage: None }
+    Event { who: Who::Server, what: What::Missed { events }, stage: None, overtaken: Vec::new() }
 }

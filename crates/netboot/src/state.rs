@@ -206,11 +206,11 @@ impl State {
             _ => mac.and_then(|mac| live.armed.get(&mac).cloned()),
         };
         // What is left of an earlier arming says nothing of the boot that follows it.
-        let stage =
-            machine.filter(|_| !arming.as_ref().is_some_and(|arming| arming.has_ended())).and_then(
-                |machine| self.timeline_in(&mut live, machine.mac).note(&what, Instant::now()),
-            );
-        let event = Event { who, what, stage };
+        let mut overtaken = machine
+            .filter(|_| !arming.as_ref().is_some_and(|arming| arming.has_ended()))
+            .map(|machine| self.timeline_in(&mut live, machine.mac).note(&what, Instant::now()))
+            .unwrap_or_default();
+        let event = Event { who, what, stage: overtaken.pop(), overtaken };
         if let Some(arming) = arming {
             arming.record(event.clone());
         }

@@ -22,6 +22,9 @@ use serde_json::{Value, json};
 use crate::support::{Lab, eventually, practice_lab};
 
 const UP: &str = "up --yes --format json";
+/// The probe's and the installer's.
+const TWO_BOOTS: &str = "asked address loader ipxe script kernel initrd linux reported \
+    asked address loader ipxe script kernel initrd linux config reported";
 
 fn upstream() -> Result<std::path::PathBuf, Lack> {
     practice_lab().and_then(|()| shared("upstream"))
@@ -82,7 +85,7 @@ fn builds_the_minimal_lab_and_then_changes_only_what_changed() {
         let asked: Vec<_> = events.iter().filter(|event| event["event"] == "ask").map(|event| &event["subject"]).collect();
         assert_eq!(asked, ["brain"]);
         let stages = events.iter().filter(|event| event["event"] == "reached" && event["subject"] == "hci");
-        assert_two_boots(&stages.filter_map(|event| event["stage"].as_str()).collect::<Vec<_>>());
+        assert_eq!(stages.filter_map(|event| event["stage"].as_str()).collect::<Vec<_>>().join(" "), TWO_BOOTS);
         assert!(lab.read(".seedbed/boot.log").contains("brain took iPXE (snponly.efi)"));
 
         let uid = lab.kubectl("harvester", &["get", "virtualmachineimage", "ubuntu-22.04", "--output=jsonpath={.metadata.uid}"]);
@@ -155,19 +158,4 @@ fn builds_harvester_alone_on_two_nodes_as_the_only_dhcp_server() {
             json!({ "one": { "installs": 1 }, "two": { "installs": 1 } })
         );
     }
-}
-
-/// The probe's and the installer's. A played machine goes on so quickly that its next request may
-/// overtake the end of a download, whose stage is then not told.
-fn assert_two_boots(stages: &[&str]) {
-    let course = "asked address loader ipxe script kernel initrd linux reported \
-        asked address loader ipxe script kernel initrd linux config reported";
-    let mut course = course.split(' ');
-    let mut overtaken = Vec::new();
-    for stage in stages {
-        overtaken.extend(course.by_ref().take_while(|next| next != stage));
-    }
-    let downloads = ["loader", "script", "kernel", "initrd", "config"];
-    let is_excused = overtaken.len() <= 2 && overtaken.iter().all(|it| downloads.contains(it));
-    assert!(is_excused && stages.len() + overtaken.len() == 19, "{stages:?}");
 }

@@ -94,7 +94,8 @@ fn decode(outcome: &Outcome) -> Message {
 
 fn told(outcome: &Outcome) -> String {
     let who = Who::Machine("it".into());
-    let tell = |what| Event { who: who.clone(), what, stage: None }.to_string();
+    let tell =
+        |what| Event { who: who.clone(), what, stage: None, overtaken: Vec::new() }.to_string();
     outcome.events.iter().cloned().map(tell).collect::<Vec<_>>().join("; ")
 }
 

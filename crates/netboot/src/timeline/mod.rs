@@ -5,6 +5,7 @@ mod stall;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::time::{Duration, Instant};
 
@@ -109,8 +110,8 @@ impl Timeline {
         }
     }
 
-    /// Takes in one of the machine's events, and gives the stage that it newly shows.
-    pub(crate) fn note(&mut self, what: &What, now: Instant) -> Option<Stage> {
+    /// Takes in one of the machine's events, and gives the stages that it newly shows, in order.
+    pub(crate) fn note(&mut self, what: &What, now: Instant) -> Vec<Stage> {
         let was_asking = std::mem::replace(&mut self.asking, false);
         match what {
             What::AskedForAddress { client, .. } => {
@@ -136,14 +137,34 @@ impl Timeline {
             }
             _ => {}
         }
-        let stage = self.shown_by(what).filter(|stage| Some(*stage) > self.last())?;
-        self.reached.push((stage, now));
+        let Some(stage) = self.shown_by(what).filter(|stage| Some(*stage) > self.last()) else {
+            return Vec::new();
+        };
+        let stages = [self.overtaken_by(stage), vec![stage]].concat();
+        self.reached.extend(stages.iter().map(|stage| (*stage, now)));
         (self.moved, self.restarts, self.stall_told) = (now, 0, false);
         // Firmware takes its address even when it has been told that it cannot boot.
         if stage != Stage::TookAddress {
             self.trouble = None;
         }
-        Some(stage)
+        stages
+    }
+
+    /// We learn of a download's end a moment after the machine does, and its next request may come
+    /// first. That request shows as well as the end would that the machine has the file.
+    fn overtaken_by(&self, shown: Stage) -> Vec<Stage> {
+        if !matches!(self.course, Course::Order { .. }) || shown == Stage::SentToDisk {
+            return Vec::new();
+        }
+        let unannounced = match self.last() {
+            Some(Stage::TookAddress) => Some(Stage::TookIpxe),
+            Some(Stage::StartedIpxe) => Some(Stage::TookScript),
+            _ => None,
+        };
+        let ends = self.downloads.iter().map(|name| What::Delivered { name: name.clone() });
+        let stages = unannounced.into_iter().chain(ends.filter_map(|end| self.shown_by(&end)));
+        let between = stages.filter(|stage| Some(*stage) > self.last() && *stage < shown);
+        between.collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     /// The stall that it is in, the first time that it is asked.

@@ -20,7 +20,7 @@ impl Boot {
 
     /// The names of the stages that the events newly show.
     fn hear(&mut self, events: &[What]) -> String {
-        let stages = events.iter().filter_map(|what| self.timeline.note(what, self.now));
+        let stages = events.iter().flat_map(|what| self.timeline.note(what, self.now));
         stages.map(Stage::name).collect::<Vec<_>>().join(" ")
     }
 
@@ -172,4 +172,19 @@ fn a_transfer_left_over_neither_explains_a_stall_nor_hides_one() {
     let mut boot = Boot::new(order());
     boot.hear(&[&whole_boot()[..7], &lease(FIRMWARE)].concat());
     assert_eq!(boot.stall_after(31).unwrap().restarts, 1);
+}
+
+#[test]
+fn a_download_whose_end_comes_after_the_next_request_is_told_in_its_place() {
+    let (events, in_order) = (whole_boot(), Boot::new(order()).hear(&whole_boot()));
+    let is_end = |what: &What| {
+        matches!(what, What::TookLoader { .. } | What::TookScript | What::Delivered { .. })
+    };
+    for end in (0..events.len()).filter(|place| is_end(&events[*place])) {
+        for delay in 1..=2.min(events.len() - 1 - end) {
+            let mut late = events.clone();
+            late[end..=end + delay].rotate_left(1);
+            assert_eq!(Boot::new(order()).hear(&late), in_order, "{:?} by {delay}", events[end]);
+        }
+    }
 }

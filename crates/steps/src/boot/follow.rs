@@ -12,13 +12,15 @@ const LONGEST_LOG: usize = 200_000;
 /// Shows one event of a machine's boot, and fails on the one that no waiting can mend.
 pub(crate) fn tell(event: &Event, progress: &Progress<'_>) -> Result<(), Failure> {
     let machine = event.who.to_string();
-    match (&event.what, event.stage) {
-        (What::CannotBoot { .. }, _) => {
+    match &event.what {
+        What::CannotBoot { .. } => {
             return Err(Failure::new(event, "set its firmware to x86-64 UEFI network boot"));
         }
-        (What::Stalled(_), _) => progress.stalled(&machine, event.to_string()),
-        (_, Some(stage)) => progress.reached(&machine, stage.name(), format!("{machine} {stage}")),
+        What::Stalled(_) => progress.stalled(&machine, event.to_string()),
         _ => {}
+    }
+    for stage in event.overtaken.iter().chain(&event.stage) {
+        progress.reached(&machine, stage.name(), format!("{machine} {stage}"));
     }
     progress.saw(event.to_string());
     Ok(())
