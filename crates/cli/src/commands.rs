@@ -1,5 +1,6 @@
 //! One module for each command, and the little that they share.
 
+pub(crate) mod backup;
 pub(crate) mod check;
 pub(crate) mod discover;
 pub(crate) mod doctor;
@@ -13,15 +14,25 @@ pub(crate) mod plan;
 pub(crate) mod power;
 pub(crate) mod rehearse;
 pub(crate) mod render;
+pub(crate) mod restore;
 pub(crate) mod schema;
 pub(crate) mod secrets;
 pub(crate) mod serve;
+pub(crate) mod shutdown;
+pub(crate) mod start;
 pub(crate) mod status;
 pub(crate) mod up;
 
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use seedbed_engine::{Event, Outcome};
+use seedbed_folder::Exclusive;
+use seedbed_steps::Site;
+
+use crate::Global;
+use crate::progress::Reporter;
+use crate::project::{self, Project};
 
 /// A mistake on the command line that its parser cannot see. It exits with 2.
 #[derive(Debug)]
@@ -53,4 +64,25 @@ pub(crate) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     let result = runtime.block_on(work);
     runtime.shutdown_background();
     result
+}
+
+/// Takes a lab that is built, for a command that works on it. A design that `check` has since
+/// come to refuse is no reason to go without a backup.
+pub(crate) async fn take_built(global: &Global, command: &str) -> Result<(Site, Exclusive)> {
+    let (lab, folder) = Project::read(global)?.open()?;
+    let site = Site::new(lab, folder, global.settings()?)?;
+    site.is_built().await.context("the lab is not built yet; run `seedbed up`")?;
+    let exclusive = project::take(&site.folder, command)?;
+    Ok((site, exclusive))
+}
+
+/// Shows and logs the events of a run.
+pub(crate) async fn follow(
+    global: &Global,
+    site: &Site,
+    run: impl AsyncFnOnce(&dyn Fn(Event)) -> Result<Outcome>,
+) -> Result<ExitCode> {
+    let reporter = Reporter::new(global.format, site.folder.state().append("events.jsonl")?);
+    let outcome = run(&|event| reporter.report(&event)).await?;
+    Ok(exit_status(outcome.failed + outcome.blocked == 0))
 }

@@ -1,5 +1,6 @@
 //! The `seedbed` command: arguments in, exit status out.
 
+mod changes;
 mod commands;
 mod consent;
 mod diagnostics;
@@ -67,8 +68,8 @@ enum Command {
     Impact(commands::impact::Arguments),
     /// Write the repository
     Render(commands::render::Arguments),
-    /// Show the steps, what each erases, and how long they take
-    Plan,
+    /// Show what `up` would change, restart and erase, and its steps
+    Plan(commands::plan::Arguments),
     /// Download every boot file, chart and program that `up` needs, into the cache
     Fetch,
     /// Examine this host, the network and the BMCs, as `up` does before it erases anything
@@ -77,9 +78,17 @@ enum Command {
     Up(commands::up::Arguments),
     /// Run the steady-state checks
     Status(commands::status::Arguments),
+    /// Back up etcd, OpenBao and the router's config into one encrypted file
+    Backup(commands::backup::Arguments),
+    /// Put a backup back, even onto a platform that has lost its quorum
+    Restore(commands::restore::Arguments),
+    /// Switch the whole lab off, in a safe order
+    Shutdown(commands::shutdown::Arguments),
+    /// Switch the whole lab on, after `shutdown` or a power cut
+    Start,
     /// Print a cluster's admin kubeconfig
     Kubeconfig(commands::kubeconfig::Arguments),
-    /// List the secrets that the lab needs, or store one
+    /// List, store, edit, share or rotate the lab's secrets
     #[command(subcommand)]
     Secrets(commands::secrets::Arguments),
     /// Switch a machine on or off, or boot it from the network
@@ -115,11 +124,15 @@ fn run(global: &Global, command: &Command) -> anyhow::Result<ExitCode> {
         Command::Schema => Ok(commands::schema::run()),
         Command::Impact(arguments) => commands::impact::run(global, arguments),
         Command::Render(arguments) => commands::render::run(global, arguments),
-        Command::Plan => commands::plan::run(global),
+        Command::Plan(arguments) => commands::plan::run(global, arguments),
         Command::Fetch => commands::fetch::run(global),
         Command::Doctor => commands::doctor::run(global),
         Command::Up(arguments) => commands::up::run(global, arguments),
         Command::Status(arguments) => commands::status::run(global, arguments),
+        Command::Backup(arguments) => commands::backup::run(global, arguments),
+        Command::Restore(arguments) => commands::restore::run(global, arguments),
+        Command::Shutdown(arguments) => commands::shutdown::run(global, arguments),
+        Command::Start => commands::start::run(global),
         Command::Kubeconfig(arguments) => commands::kubeconfig::run(global, arguments),
         Command::Secrets(arguments) => commands::secrets::run(global, arguments),
         Command::Power(arguments) => commands::power::run(global, arguments),

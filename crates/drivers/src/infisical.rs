@@ -97,6 +97,10 @@ impl Infisical {
         self.write(Method::PATCH, name, value.expose_secret()).await
     }
 
+    pub async fn delete(&mut self, name: &str) -> Result<()> {
+        self.change(Method::DELETE, name, self.folder.clone()).await
+    }
+
     async fn write(&mut self, method: Method, name: &str, value: &str) -> Result<()> {
         ensure!(
             value.trim() == value.strip_suffix('\n').unwrap_or(value) && !value.contains("${"),
@@ -104,6 +108,10 @@ impl Infisical {
         );
         let mut body = self.folder.clone();
         body["secretValue"] = value.into();
+        self.change(method, name, body).await
+    }
+
+    async fn change(&mut self, method: Method, name: &str, body: Value) -> Result<()> {
         let url = format!("{}/api/v4/secrets/{name}", self.base);
         let answer = self.call(self.client.request(method, url).json(&body)).await?;
         ensure!(

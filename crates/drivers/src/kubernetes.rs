@@ -1,6 +1,10 @@
 //! Server-side apply and watches, on objects held as JSON.
 
+mod raw;
+mod trial;
+
 use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
@@ -13,6 +17,7 @@ use kube::runtime::watcher::{self, Event};
 use kube::{Client, ResourceExt};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
+pub use trial::Trial;
 
 const FIELD_MANAGER: &str = "seedbed";
 /// For everything but watches, which are silent for as long as nothing changes.
@@ -67,6 +72,17 @@ pub fn condition<'a>(object: &'a Value, kind: &str) -> Option<&'a Value> {
     conditions.iter().find(|condition| condition["type"] == kind && condition["status"] == "True")
 }
 
+pub fn namespace(object: &Value) -> &str {
+    object["metadata"]["namespace"].as_str().unwrap_or_default()
+}
+
+impl<'a> Collection<'a> {
+    /// The part of it that holds an object.
+    pub fn around(self, object: &'a Value) -> Self {
+        Self { namespace: object["metadata"]["namespace"].as_str(), ..self }
+    }
+}
+
 impl TokenAccess {
     pub fn from_kubeconfig(kubeconfig: &SecretString) -> Result<Self> {
         let Kubeconfig { clusters, auth_infos, .. } = read_kubeconfig(kubeconfig)?;
@@ -98,18 +114,33 @@ pub(crate) fn read_kubeconfig(text: &SecretString) -> Result<Kubeconfig> {
 impl Kubernetes {
     /// Connects, and proves that the credentials are accepted.
     pub async fn connect(kubeconfig: &SecretString) -> Result<Self> {
-        let cluster = Self::open(kubeconfig).await?;
+        Self::open(kubeconfig).await?.proved().await
+    }
+
+    /// The same through one node's own API server, whatever address the kubeconfig names.
+    pub async fn connect_at(kubeconfig: &SecretString, node: Ipv4Addr) -> Result<Self> {
+        let mut config = read_kubeconfig(kubeconfig)?;
+        for cluster in config.clusters.iter_mut().filter_map(|named| named.cluster.as_mut()) {
+            cluster.server = Some(format!("https://{node}:6443"));
+        }
+        Self::with(config).await?.proved().await
+    }
+
+    async fn proved(self) -> Result<Self> {
         // The API server makes this namespace itself, a moment after it starts to answer.
         let namespaces = Collection { api_version: "v1", plural: "namespaces", namespace: None };
-        answer(cluster.api(namespaces).get("kube-system")).await?;
-        Ok(cluster)
+        answer(self.api(namespaces).get("kube-system")).await?;
+        Ok(self)
     }
 
     /// Sends nothing yet. It is for an account that may read less than an administrator.
     pub async fn open(kubeconfig: &SecretString) -> Result<Self> {
+        Self::with(read_kubeconfig(kubeconfig)?).await
+    }
+
+    async fn with(kubeconfig: Kubeconfig) -> Result<Self> {
         let options = KubeConfigOptions::default();
-        let mut config =
-            kube::Config::from_custom_kubeconfig(read_kubeconfig(kubeconfig)?, &options).await?;
+        let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &options).await?;
         config.connect_timeout = Some(Duration::from_secs(3));
         // A lab is on the local network, whatever proxy the workstation uses for the internet.
         config.proxy_url = None;
@@ -133,15 +164,6 @@ impl Kubernetes {
         applied.await.map(drop).with_context(|| format!("cannot apply {}", describe(object)))
     }
 
-    /// Whether applying an object would change nothing, as the API server itself judges.
-    pub async fn has(&self, object: &Value, namespace: &str) -> Result<bool> {
-        let api = self.api_of(object, namespace).await?;
-        let Some(live) = answer(api.get_opt(name(object))).await? else { return Ok(false) };
-        let trial = apply_parameters(self.manager).dry_run();
-        let applied = answer(api.patch(name(object), &trial, &Patch::Apply(object))).await?;
-        Ok(substance(live) == substance(applied))
-    }
-
     pub async fn annotate(
         &self,
         collection: Collection<'_>,
@@ -161,7 +183,8 @@ impl Kubernetes {
         change: &Value,
     ) -> Result<()> {
         let (api, patch) = (self.api(collection), Patch::Merge(change));
-        answer(api.patch(name, &PatchParams::default(), &patch)).await.map(drop)
+        let signed = PatchParams { field_manager: Some(self.manager.into()), ..Default::default() };
+        answer(api.patch(name, &signed, &patch)).await.map(drop)
     }
 
     /// Asks for an object to go, if it is there.
@@ -172,9 +195,8 @@ impl Kubernetes {
 
     /// Asks for a pod to go, within its disruption budget.
     pub async fn evict(&self, pod: &Value) -> Result<()> {
-        let namespace = pod["metadata"]["namespace"].as_str().unwrap_or_default();
         let pods =
-            Api::<k8s_openapi::api::core::v1::Pod>::namespaced(self.client.clone(), namespace);
+            Api::<k8s_openapi::api::core::v1::Pod>::namespaced(self.client.clone(), namespace(pod));
         let plainly = kube::api::EvictParams::default();
         answer(async { or_absent(pods.evict(name(pod), &plainly).await) }).await.map(drop)
     }
@@ -196,19 +218,6 @@ impl Kubernetes {
         change["metadata"]["resourceVersion"] = seen["metadata"]["resourceVersion"].clone();
         let (api, patch) = (self.api(collection), Patch::Merge(change));
         answer(api.patch(name(seen), &PatchParams::default(), &patch)).await.map(drop)
-    }
-
-    /// The JSON that a pod serves over HTTP, by way of the API server.
-    pub async fn ask_pod(
-        &self,
-        namespace: &str,
-        pod: &str,
-        port: u16,
-        path: &str,
-    ) -> Result<Value> {
-        let pods = kube::core::Request::new(format!("/api/v1/namespaces/{namespace}/pods"));
-        let request = pods.get_subresource(&format!("proxy/{path}"), &format!("{pod}:{port}"))?;
-        answer(self.client.request(request)).await
     }
 
     /// Deletes an object only if it is still exactly as it was read.
@@ -290,17 +299,6 @@ impl Kubernetes {
 
 fn apply_parameters(manager: &str) -> PatchParams {
     PatchParams::apply(manager).force().validation_strict()
-}
-
-/// An object without the bookkeeping that changes by itself.
-fn substance(mut object: DynamicObject) -> DynamicObject {
-    object.metadata.managed_fields = None;
-    object.metadata.resource_version = None;
-    object.metadata.generation = None;
-    if let Some(fields) = object.data.as_object_mut() {
-        fields.remove("status");
-    }
-    object
 }
 
 async fn answer<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T> {

@@ -3,6 +3,7 @@
 //! A driver speaks to one thing and knows nothing of labs, plans or steps. Secrets reach programs
 //! on standard input, never as arguments.
 
+pub mod age;
 mod archive;
 pub mod bmc;
 pub mod certificates;
@@ -14,6 +15,7 @@ pub mod ipxe;
 pub mod iso;
 pub mod keys;
 pub mod kubernetes;
+pub mod openbao;
 mod pinned_tls;
 mod process;
 mod programs;

@@ -28,6 +28,8 @@ pub enum Program {
     Etcd,
     KubeApiserver,
     Kubectl,
+    Age,
+    Etcdctl,
 }
 
 struct Pin {
@@ -38,7 +40,7 @@ struct Pin {
 }
 
 impl Program {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 9] = [
         Self::Talosctl,
         Self::Sops,
         Self::AgeKeygen,
@@ -46,6 +48,8 @@ impl Program {
         Self::Etcd,
         Self::KubeApiserver,
         Self::Kubectl,
+        Self::Age,
+        Self::Etcdctl,
     ];
 
     /// The name of its executable.
@@ -70,7 +74,20 @@ impl Program {
     }
 
     fn pin(self) -> Pin {
+        let beside = |sibling: Self, name, executable_sha256| Pin {
+            name,
+            executable_sha256,
+            ..sibling.pin()
+        };
         let (name, archive, archive_sha256, executable_sha256) = match self {
+            Self::Age => {
+                let hash = "d03319733b63e7cab5989c78854cf543149e872bdb010c982830e0d755f572c4";
+                return beside(Self::AgeKeygen, "age", hash);
+            }
+            Self::Etcdctl => {
+                let hash = "8bfdd6bc9a9d9cc1fc1114dc88eac6010a3de85fb9a441c96788c95ab1352088";
+                return beside(Self::Etcd, "etcdctl", hash);
+            }
             Self::Talosctl => (
                 "talosctl",
                 "talosctl-1.12.6-hfc2019e_0.conda",
@@ -174,7 +191,10 @@ impl Programs {
         let expected = Checksum::Sha256(pin.archive_sha256.to_owned());
         let archive = self.archives.fetch(url.as_str(), Some(&expected), progress).await?.path;
         tokio::task::spawn_blocking(move || {
-            unpack(&archive, pin.name, &path)?;
+            let in_archive = Program::ALL.map(Program::pin).into_iter();
+            for Pin { name, .. } in in_archive.filter(|other| other.archive == pin.archive) {
+                unpack(&archive, name, &path.with_file_name(name))?;
+            }
             fs::remove_file(archive)?;
             Ok(path)
         })

@@ -1,7 +1,7 @@
 //! What the environment says about this workstation.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use url::Url;
@@ -38,6 +38,11 @@ impl Settings {
             })?,
             cache,
         })
+    }
+
+    /// `SEEDBED_BACKUPS`: where backups go, if not into the lab folder.
+    pub fn backups(lab: &Path) -> Result<PathBuf> {
+        path_or("SEEDBED_BACKUPS", || Ok(lab.join("backups")))
     }
 }
 

@@ -24,6 +24,13 @@ pub fn keys(encrypted: &str) -> Result<Vec<String>> {
     Ok(mapping.into_iter().map(|(key, _)| key).filter(|key| key != "sops").collect())
 }
 
+/// The age keys that open an encrypted file.
+pub fn recipients(encrypted: &str) -> Result<Vec<String>> {
+    let file: Value = serde_saphyr::from_str(encrypted).ok().context("it is not YAML")?;
+    let listed = file["sops"]["age"].as_array().into_iter().flatten();
+    Ok(listed.filter_map(|it| it["recipient"].as_str().map(str::to_owned)).collect())
+}
+
 impl Sops {
     /// Encrypts a new file for the recipients that `config` gives a file called `name`.
     pub async fn create(&self, config: &Path, name: &Path, contents: &Value) -> Result<String> {
@@ -39,15 +46,21 @@ impl Sops {
 
     /// The file with one key set. Its other lines stay as they are.
     pub async fn set(&self, encrypted: &str, key: &str, value: &str) -> Result<String> {
-        let copy = tempfile::Builder::new().suffix(".yaml").tempfile()?;
-        std::fs::write(&copy, encrypted)?;
-        let process = self.process(&["set", "--value-stdin"]).arg(copy.path());
-        process
-            .arg(format!("[{}]", Value::from(key)))
-            .input(Value::from(value).to_string())
-            .run()
-            .await?;
-        Ok(std::fs::read_to_string(&copy)?)
+        let set = |file: &Path| {
+            let process = self.process(&["set", "--value-stdin"]).arg(file).arg(index(key));
+            process.input(Value::from(value).to_string())
+        };
+        change(encrypted, set).await
+    }
+
+    pub async fn unset(&self, encrypted: &str, key: &str) -> Result<String> {
+        change(encrypted, |file| self.process(&["unset"]).arg(file).arg(index(key))).await
+    }
+
+    /// The file under a new data key, which one more age key opens, or one fewer.
+    pub async fn share(&self, encrypted: &str, recipient: &str, opens: bool) -> Result<String> {
+        let flag = format!("--{}-age={recipient}", if opens { "add" } else { "rm" });
+        change(encrypted, |file| self.process(&["rotate", "--in-place", &flag]).arg(file)).await
     }
 
     fn process(&self, arguments: &[&str]) -> Process {
@@ -55,4 +68,15 @@ impl Sops {
         process.command.env("SOPS_AGE_KEY_FILE", &self.age_key);
         process
     }
+}
+
+async fn change(encrypted: &str, in_place: impl FnOnce(&Path) -> Process) -> Result<String> {
+    let copy = tempfile::Builder::new().suffix(".yaml").tempfile()?;
+    std::fs::write(&copy, encrypted)?;
+    in_place(copy.path()).run().await?;
+    Ok(std::fs::read_to_string(&copy)?)
+}
+
+fn index(key: &str) -> String {
+    format!("[{}]", Value::from(key))
 }

@@ -1,10 +1,13 @@
 //! Makes Talos's secrets and configs, and calls its API, through `talosctl`.
 
+mod etcd;
+
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+pub use etcd::{EtcdMember, EtcdState, verify_snapshot};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -110,12 +113,6 @@ pub struct Disk {
     pub symlinks: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct EtcdMember {
-    pub hostname: String,
-    pub learner: bool,
-}
-
 /// What a config does to a running node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
@@ -127,11 +124,11 @@ pub enum Effect {
 impl Node {
     /// Answers only in maintenance mode, so it is also how to tell that mode.
     pub async fn maintenance_links(&self) -> Result<Vec<Link>> {
-        self.maintenance_resources("links").await
+        self.resources(&["get", "links", "--insecure"]).await
     }
 
     pub async fn maintenance_disks(&self) -> Result<Vec<Disk>> {
-        self.maintenance_resources("disks").await
+        self.resources(&["get", "disks", "--insecure"]).await
     }
 
     /// Gives a node in maintenance mode its config, upon which it erases its disk and installs.
@@ -146,16 +143,22 @@ impl Node {
 
     /// What [`Self::reconfigure`] would do, as the node itself judges.
     pub async fn effect_of(&self, config: &SecretString) -> Result<Effect> {
-        // The summary is a diff that can hold keys, so it goes no further than this.
+        Ok(self.difference(config).await?.0)
+    }
+
+    /// The same, with the names of the keys that would change.
+    pub async fn difference(&self, config: &SecretString) -> Result<(Effect, Vec<String>)> {
+        // The summary is a diff that can hold secrets, so no value of it goes further than this.
         let summary = self.apply(config).arg("--dry-run").succeed().await?;
         let texts = [summary.stdout, summary.stderr];
-        Ok(if texts.iter().any(|text| text.trim_end().ends_with("No changes.")) {
+        let effect = if texts.iter().any(|text| text.trim_end().ends_with("No changes.")) {
             Effect::Nothing
         } else if texts.iter().any(|text| text.contains("Applied configuration with a reboot")) {
             Effect::Restart
         } else {
             Effect::InPlace
-        })
+        };
+        Ok((effect, changed_keys(&texts.concat())))
     }
 
     /// Changes a running node's config. It restarts if the change needs that.
@@ -163,38 +166,26 @@ impl Node {
         self.apply(config).run().await.map(drop)
     }
 
-    /// Founds etcd, unless this node already has etcd data. The node cannot know about others.
-    pub async fn bootstrap(&self) -> Result<()> {
-        match self.call(&["bootstrap"]).run().await {
-            Err(error) if error.to_string().contains("etcd data directory is not empty") => Ok(()),
-            result => result.map(drop),
-        }
+    /// Starts the upgrade. The node drains itself and restarts; if that fails, it goes back.
+    pub async fn upgrade(&self, installer: &str) -> Result<()> {
+        // It pulls the image before it answers.
+        let upgrade = self.call(&["upgrade", "--wait=false", "--image", installer]);
+        upgrade.deadline(Duration::from_mins(10)).run().await.map(drop)
     }
 
-    pub async fn etcd_members(&self) -> Result<Vec<EtcdMember>> {
-        let table = self.call(&["etcd", "members"]).run().await?;
-        let mut rows = table.lines().map(|row| row.split_whitespace().collect::<Vec<_>>());
-        let column =
-            rows.next().and_then(|header| header.iter().position(|name| *name == "HOSTNAME"));
-        let column = column.context("etcd listed no members")?;
-        let member = |row: Vec<&str>| {
-            Some(EtcdMember {
-                hostname: (*row.get(column)?).to_owned(),
-                learner: *row.last()? == "true",
-            })
-        };
-        Ok(rows.filter_map(member).collect())
+    /// Changes whenever the node restarts.
+    pub async fn boot_id(&self) -> Result<String> {
+        self.call(&["read", "/proc/sys/kernel/random/boot_id"]).run().await
     }
 
-    /// Hands etcd's leadership to another member, if this node has it.
-    pub async fn forfeit_leadership(&self) -> Result<()> {
-        self.call(&["etcd", "forfeit-leadership"]).run().await.map(drop)
+    /// Stops its services and switches off. It drains nothing, and does not wait.
+    pub async fn shut_down(&self) -> Result<()> {
+        self.call(&["shutdown", "--force", "--wait=false"]).run().await.map(drop)
     }
 
-    /// Takes this node out of etcd and erases its copy of the data. It joins again if it restarts.
-    pub async fn leave_etcd(&self) -> Result<()> {
-        // Talos tries for this long while etcd calls itself unhealthy.
-        self.call(&["etcd", "leave"]).deadline(Duration::from_mins(5)).run().await.map(drop)
+    /// What Talos puts into Kubernetes at a bootstrap, as it would be now. It never updates them.
+    pub async fn manifests(&self) -> Result<Vec<serde_json::Value>> {
+        Ok(self.resources::<Vec<_>>(&["get", "manifests"]).await?.concat())
     }
 
     /// Has a node that is in no etcd erase its system disk and switch off. It does not wait.
@@ -207,12 +198,12 @@ impl Node {
         Ok(self.call(&["kubeconfig", "-"]).run().await?.into())
     }
 
-    async fn maintenance_resources<T: DeserializeOwned>(&self, kind: &str) -> Result<Vec<T>> {
+    async fn resources<T: DeserializeOwned>(&self, get: &[&str]) -> Result<Vec<T>> {
         #[derive(Deserialize)]
         struct Resource<T> {
             spec: T,
         }
-        let listed = self.call(&["get", kind, "--insecure", "--output=json"]).run().await?;
+        let listed = self.call(get).arg("--output=json").run().await?;
         let resources = serde_json::Deserializer::from_str(&listed).into_iter::<Resource<T>>();
         resources.map(|resource| Ok(resource?.spec)).collect()
     }
@@ -227,5 +218,33 @@ impl Node {
         process.command.args(["--nodes", &address, "--endpoints", &address]);
         process.command.env("TALOSCONFIG", &self.talosconfig);
         process
+    }
+}
+
+/// The keys on the lines that a unified diff of YAML adds or removes, each once.
+fn changed_keys(diff: &str) -> Vec<String> {
+    let mut keys = Vec::new();
+    for line in diff.lines().filter_map(|line| line.strip_prefix(['+', '-'])) {
+        let line = line.trim_start_matches([' ', '-']);
+        let key = line.split_once(": ").map(|(key, _)| key).or(line.strip_suffix(':'));
+        let is_plain =
+            |key: &&str| key.chars().all(|it| it.is_alphanumeric() || "._/-".contains(it));
+        if let Some(key) = key.filter(is_plain).map(str::to_owned).filter(|key| !keys.contains(key))
+        {
+            keys.push(key);
+        }
+    }
+    keys
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_keys_are_taken_from_a_diff() {
+        let diff = "--- a\n+++ b\n@@ -1,2 +1,3 @@\n machine:\n-    token: old\n+    token: new\n\
+                    +    sysctls:\n+        - name: x\n+        - user:password\n+        c2VjcmV0\n";
+        assert_eq!(changed_keys(diff), ["token", "sysctls", "name"]);
     }
 }

@@ -98,6 +98,17 @@ impl Vyos {
         Ok((commands.join("\n") + "\n").into())
     }
 
+    /// The same in the form that [`Self::load`] takes, but for the closing lines that date it.
+    pub async fn export(&self) -> Result<SecretString> {
+        let request = json!({ "op": "showConfig", "path": [], "configFormat": "raw" });
+        Ok(self.call("retrieve", request, ANSWER_WITHIN).await?.into())
+    }
+
+    pub async fn power_off(&self) -> Result<()> {
+        let request = json!({ "op": "poweroff", "path": ["now"] });
+        self.call("poweroff", request, ANSWER_WITHIN).await.map(drop)
+    }
+
     /// Replaces the whole config. The router undoes that after `minutes`, unless it is confirmed.
     ///
     /// It starts that timer only after a commit has gone through, so never for one that fails in part.

@@ -49,6 +49,14 @@ impl State {
         Ok(self.path(name))
     }
 
+    /// Deletes a file, if it is there.
+    pub fn remove(&self, name: &str) -> Result<()> {
+        if self.path(name).exists() {
+            fs::remove_file(self.path(name))?;
+        }
+        Ok(())
+    }
+
     /// Opens a file to add lines to.
     pub fn append(&self, name: &str) -> Result<File> {
         self.prepare()?;

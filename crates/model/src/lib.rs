@@ -10,8 +10,8 @@ mod value;
 
 pub use lab::*;
 pub use lock::{
-    Custody, HarvesterFacts, ImageFacts, Install, Installing, Lock, LockError, PciFacts,
-    RouterFacts, System,
+    Built, Custody, HarvesterFacts, ImageFacts, Install, Installing, Lock, LockError, Member,
+    PciFacts, Restoring, RouterFacts, System,
 };
 pub use read::{Free, Item, Named, Ref, read, schema};
 pub use seedbed_source::{At, Span};

@@ -1,17 +1,21 @@
 //! `lab.lock`: what was allocated, downloaded, installed and learned.
 
 mod allocate;
+mod built;
 mod custody;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
+pub use built::{Built, Member, Restoring};
 pub use custody::Custody;
 use serde::{Deserialize, Serialize};
 
 use crate::{At, Item, Mac, Machine, PciId};
 
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
+/// A lock that holds nothing newer is written as this, so that earlier releases still read it.
+const FIRST_VERSION: u32 = 1;
 const HEADER: &str = "\
 # Written by Seedbed. Commit it: it keeps addresses stable and installed machines from being erased.
 ";
@@ -68,6 +72,12 @@ pub struct Lock {
     /// What only a live Harvester can say.
     #[serde(default, skip_serializing_if = "HarvesterFacts::is_empty")]
     pub harvester: HarvesterFacts,
+    /// What each cluster was built as, by cluster. Since version 2.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub clusters: BTreeMap<String, Built>,
+    /// The releases that the last upgrade set out for, once it had its backup. Since version 2.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub upgrade: Option<String>,
 }
 
 /// What of an install under way must outlast the journal.
@@ -191,7 +201,7 @@ pub enum LockError {
     #[error("lab.lock is damaged; restore it from git: {0}")]
     Damaged(String),
     #[error(
-        "lab.lock has version {0}, and this Seedbed reads version {FORMAT_VERSION}; install a newer one"
+        "lab.lock has version {0}, and this Seedbed reads up to version {FORMAT_VERSION}; install a newer one"
     )]
     Newer(u32),
     #[error(
@@ -203,7 +213,7 @@ pub enum LockError {
 impl Default for Lock {
     fn default() -> Self {
         Self {
-            version: FORMAT_VERSION,
+            version: FIRST_VERSION,
             addresses: BTreeMap::new(),
             macs: BTreeMap::new(),
             backup_slots: BTreeMap::new(),
@@ -219,6 +229,8 @@ impl Default for Lock {
             custody: BTreeMap::new(),
             seed_retired: false,
             harvester: HarvesterFacts::default(),
+            clusters: BTreeMap::new(),
+            upgrade: None,
         }
     }
 }
@@ -234,7 +246,8 @@ impl Lock {
         let options = serde_saphyr::options! { null_as_string: true };
         match serde_saphyr::from_str::<Versioned>(text).map_err(damaged)?.version {
             ..=FORMAT_VERSION => {
-                serde_saphyr::from_str_with_options(text, options).map_err(damaged)
+                let lock = serde_saphyr::from_str_with_options(text, options).map_err(damaged)?;
+                Ok(Self { version: FIRST_VERSION, ..lock })
             }
             newer => Err(LockError::Newer(newer)),
         }
@@ -242,8 +255,11 @@ impl Lock {
 
     pub fn to_text(&self) -> String {
         let unfolded = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX };
-        let body = serde_saphyr::to_string_with_options(self, unfolded)
-            .expect("a lock holds only text and numbers");
+        let is_first = self.clusters.is_empty() && self.upgrade.is_none();
+        let version = if is_first { FIRST_VERSION } else { FORMAT_VERSION };
+        let body =
+            serde_saphyr::to_string_with_options(&Self { version, ..self.clone() }, unfolded)
+                .expect("a lock holds only text and numbers");
         format!("{HEADER}{body}")
     }
 

@@ -57,6 +57,7 @@ pub enum Action {
     Update,
     /// Ends when the cluster runs what the repository says.
     Sync(Cluster),
+    Upkeep(crate::Upkeep),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -129,6 +130,7 @@ impl Action {
             Self::Tenancy(step) => step.id(),
             Self::Update => "repository/update".to_owned(),
             Self::Sync(cluster) => format!("{cluster}/sync"),
+            Self::Upkeep(step) => step.id(),
         }
     }
 
@@ -169,6 +171,7 @@ impl Action {
             Self::Tenancy(step) => step.title(),
             Self::Update => "Record what was learned in the repository".to_owned(),
             Self::Sync(cluster) => format!("Sync {} with the repository", cluster.title()),
+            Self::Upkeep(step) => step.title(),
         }
     }
 
@@ -207,6 +210,7 @@ impl Action {
             Self::Seed(stage) => stage.describe().2,
             Self::Tinkerbell(stage) => stage.minutes(),
             Self::Tenancy(step) => step.minutes(),
+            Self::Upkeep(step) => step.minutes(),
             // Harvester's first boot starts Kubernetes and all of its charts.
             Self::Kubeconfig(Cluster::Harvester) => 28,
             Self::Install { system: System::Harvester, .. } => 60,
@@ -215,7 +219,7 @@ impl Action {
 }
 
 impl Cluster {
-    fn title(self) -> &'static str {
+    pub fn title(self) -> &'static str {
         match self {
             Self::Platform => "the platform",
             Self::Harvester => "Harvester",

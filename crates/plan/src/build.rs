@@ -3,7 +3,7 @@
 use seedbed_model::{Lab, PhysicalNode, Platform, RouterInstall, System};
 
 use crate::Cluster::{Harvester, Platform as Hub};
-use crate::{Action, Chart, Download, Erasure, Ground, Setup, Step};
+use crate::{Action, Chart, Download, Erasure, Ground, Setup, Step, Upkeep};
 
 pub(crate) fn steps(lab: &Lab) -> Vec<Step> {
     let mut graph = Graph::default();
@@ -60,6 +60,10 @@ pub(crate) fn steps(lab: &Lab) -> Vec<Step> {
     }
     if lab.harvester.is_some() {
         graph.add(Action::Sync(Harvester), [Action::Update]);
+        // The platform may be what restarts, so nothing else is left waiting on it.
+        let hub = lab.platform.as_ref().map(|_| Action::Sync(Hub));
+        graph
+            .add(Action::Upkeep(Upkeep::Restart), hub.into_iter().chain([Action::Sync(Harvester)]));
     }
     if lab.harvester.as_ref().is_some_and(|harvester| *harvester.terraform) {
         graph.add(Action::Setup(Setup::Terraform), [Action::Sync(Harvester)]);
@@ -152,7 +156,7 @@ impl Graph {
         self.add(Action::Images, ready);
     }
 
-    fn has(&self, action: &Action) -> bool {
+    pub(crate) fn has(&self, action: &Action) -> bool {
         self.steps.iter().any(|step| step.action == *action)
     }
 

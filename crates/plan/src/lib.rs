@@ -10,6 +10,7 @@ mod seed;
 mod services;
 mod setup;
 mod tinkerbell;
+mod upkeep;
 
 use std::collections::HashMap;
 
@@ -22,6 +23,7 @@ use seedbed_model::Lab;
 pub use services::Stage;
 pub use setup::Setup;
 pub use tinkerbell::Tinkerbell;
+pub use upkeep::{Leaver, Product, Removable, Removal, Upkeep};
 
 /// The steps that bring a lab up. Each comes after all that it waits for.
 #[derive(Clone, Debug)]

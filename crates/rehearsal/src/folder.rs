@@ -40,8 +40,11 @@ pub(crate) fn check_report(report: &Path) -> Result<PathBuf> {
 /// Copies a lab as it was before anything was built, with placeholders for its `images`.
 pub(crate) fn copy(lab: &Path, copy: &Path, images: &[String]) -> Result<()> {
     let is_wanted = |entry: &walkdir::DirEntry| {
+        let is_backups = entry.depth() == 1 && entry.file_name() == "backups";
         entry.depth() == 0
-            || (entry.path() != copy && !LEFT_OUT.iter().any(|name| entry.file_name() == *name))
+            || (entry.path() != copy
+                && !is_backups
+                && !LEFT_OUT.iter().any(|name| entry.file_name() == *name))
     };
     let mut total = 0;
     for entry in WalkDir::new(lab).into_iter().filter_entry(is_wanted) {

@@ -17,7 +17,7 @@ use crate::json::Lenient;
 use crate::world::World;
 
 /// Variables that start so could lead a program to something of the user's real lab.
-const REMOVED: [&str; 10] = [
+const REMOVED: [&str; 11] = [
     "GIT_",
     "HELM_",
     "INFISICAL_",
@@ -27,6 +27,7 @@ const REMOVED: [&str; 10] = [
     "SSH_",
     "TALOS",
     "XDG_",
+    "SEEDBED_BACKUPS",
     "SEEDBED_OFFLINE",
 ];
 

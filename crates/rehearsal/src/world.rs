@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -10,10 +11,10 @@ use crate::faults::Faults;
 use crate::internet::factory::Factory;
 use crate::internet::git::Remote;
 use crate::internet::infisical::Infisical;
-use crate::machine::{Machine, bmc, person};
+use crate::machine::{Disk, Machine, bmc, person};
 use crate::net::sheet::Sheet;
 use crate::net::{Host, Switch};
-use crate::record::Record;
+use crate::record::{Record, locked};
 use crate::router::{Home, Router};
 use crate::site::Site;
 use crate::supplies::Supplies;
@@ -79,7 +80,30 @@ impl World {
         secrets
             .extend(self.remote.as_ref().map(|it| ("gitCredential".into(), it.credential.clone())));
         secrets.insert("externalDnsTsigKey".into(), crate::pki::token());
+        tokio::spawn(self.clone().break_machines());
         tokio::spawn(person::attend(lab.join(".seedbed/events.jsonl"), machines, woken));
         Ok(secrets)
+    }
+
+    /// Cuts a machine's power on request, with or without the loss of its disk. Never returns.
+    async fn break_machines(self: Arc<Self>) -> Result<()> {
+        loop {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            let machines = locked(&self.machines).clone();
+            for machine in machines {
+                let [cut, dies] =
+                    ["power-cut", "dies"].map(|it| format!("{it}.{}", machine.hardware.name));
+                if self.faults.has(&cut) || self.faults.has(&dies) {
+                    machine.console.say("the power went");
+                    machine.switch_off();
+                    // Its programs must be gone before their files are.
+                    tokio::time::sleep(Duration::from_millis(300)).await;
+                    if !self.faults.once(&cut) {
+                        machine.erase(Disk::Blank)?;
+                        self.faults.once(&dies);
+                    }
+                }
+            }
+        }
     }
 }

@@ -14,7 +14,7 @@ mod vm;
 pub(crate) use guest::memory;
 pub use image::downloaded_images;
 pub(crate) use image::image_facts;
-pub use install::{InstallSecrets, Webhook, install_config, release_file};
+pub use install::{InstallSecrets, Webhook, creates_cluster, install_config, release_file};
 pub use network::attached;
 pub use node::config_secret;
 use seedbed_model::{Harvester, Lab, Lock};

@@ -35,13 +35,15 @@ const COMPONENTS: &str = "\
     ssh@2:sstp@6:system@27:vrf@3:vrrp@4:vyos-accel-ppp@2:wanloadbalance@3:webproxy@2";
 
 const FOLDER: &str = "infrastructure/router";
+/// The config as `set` commands, one on a line.
+pub const COMMANDS_FILE: &str = "infrastructure/router/commands.txt";
 const TIME_SERVERS: [&str; 3] = ["time1.vyos.net", "time2.vyos.net", "time3.vyos.net"];
 
 pub(crate) fn render(lab: &Lab, lock: &Lock, router: &Router, repository: &mut Repository) {
     let config = Config::new(lab, lock, router);
     repository.add(format!("{FOLDER}/config.boot"), Syntax::Slashes, config.boot_file());
     let about = format!("# What config.boot says, as commands for VyOS {RELEASE}.\n");
-    repository.add(format!("{FOLDER}/commands.txt"), Syntax::Hash, about + &config.commands());
+    repository.add(COMMANDS_FILE, Syntax::Hash, about + &config.commands());
 }
 
 /// The whole config of a router. It has no `Debug`, because it may hold a key.

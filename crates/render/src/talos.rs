@@ -33,6 +33,21 @@ pub fn seed_patches(platform: &Platform) -> Vec<String> {
     layers(platform, Role::ControlPlane, "seed").collect()
 }
 
+/// What the Image Factory adds to a node's Talos.
+pub fn schematic(platform: &Platform, node: &PlatformNode) -> Schematic {
+    match node.host {
+        NodeHost::Machine(_) => Schematic::metal(platform),
+        NodeHost::Vm(_) => Schematic::vm(platform),
+    }
+}
+
+/// The container image that installs or upgrades a node.
+pub fn installer(platform: &Platform, node: &PlatformNode) -> String {
+    let cloned = node.host.vm().is_some_and(|vm| *vm.install == VmInstall::Image);
+    let flavour = if cloned { Flavour::NoCloud } else { Flavour::Metal };
+    schematic(platform, node).installer(flavour, *platform.talos)
+}
+
 /// Ours come first, so that the user's have the last word.
 fn layers(platform: &Platform, role: Role, own: &str) -> impl Iterator<Item = String> {
     let ours = [Some("all"), (role == Role::ControlPlane).then_some("control-plane"), Some(own)];
@@ -159,18 +174,15 @@ struct Node<'a> {
 impl<'a> Node<'a> {
     fn of(lab: &Lab, lock: &Lock, platform: &Platform, node: &'a Item<PlatformNode>) -> Self {
         let name = node.name.as_str();
-        let (disk, mac, tag, schematic) = match &node.host {
+        let (disk, mac, tag) = match &node.host {
             NodeHost::Machine(machine) => (
                 machine.system_disk.path.as_str(),
                 Some(*machine.boot_nic.mac),
                 lab.tag(&platform.network),
-                Schematic::metal(platform),
             ),
-            NodeHost::Vm(_) => ("/dev/vda", lock.node_mac(name), None, Schematic::vm(platform)),
+            NodeHost::Vm(_) => ("/dev/vda", lock.node_mac(name), None),
         };
-        let cloned = node.host.vm().is_some_and(|vm| *vm.install == VmInstall::Image);
-        let flavour = if cloned { Flavour::NoCloud } else { Flavour::Metal };
-        let installer = schematic.installer(flavour, *platform.talos);
+        let installer = installer(platform, node);
         Self { name, role: *node.role, address: *node.address, disk, installer, mac, tag }
     }
 

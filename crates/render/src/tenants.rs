@@ -78,7 +78,12 @@ pub(crate) fn provided(lab: &Lab) -> Vec<Secret> {
 fn tenant_cluster(lock: &Lock, platform: &Platform, tenant: &Item<Tenant>) -> Manifest {
     let manifest =
         Manifest::new(INFRASTRUCTURE.api_version, TENANT_CLUSTER.kind, tenant.name.as_str());
-    manifest.wave(Wave::Cluster as i8).protected().spec(json!({
+    manifest.wave(Wave::Cluster as i8).protected().spec(spec(lock, platform, tenant))
+}
+
+/// The `spec` of a tenant's `TenantCluster`.
+pub fn spec(lock: &Lock, platform: &Platform, tenant: &Item<Tenant>) -> Value {
+    json!({
         "provider": tenant.provider.to_string(),
         "talos": tenant.talos.unwrap_or(platform.talos).to_string(),
         "kubernetes": tenant.kubernetes.unwrap_or(platform.kubernetes).to_string(),
@@ -88,7 +93,7 @@ fn tenant_cluster(lock: &Lock, platform: &Platform, tenant: &Item<Tenant>) -> Ma
         "serviceSubnet": *tenant.service_subnet,
         "controlPlane": pool(&tenant.control_plane),
         "workers": tenant.workers.as_deref().map(pool),
-    }))
+    })
 }
 
 fn pool(pool: &NodePool) -> Value {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use secrecy::{ExposeSecret, SecretString};
 use seedbed_drivers::Program;
 use seedbed_drivers::kubernetes::Kubernetes;
-use seedbed_drivers::rancher::Rancher;
+use seedbed_drivers::rancher::{Rancher, Session};
 use seedbed_drivers::talos::{Blueprint, Node};
 use seedbed_model::{Harvester, Platform};
 use seedbed_plan::Cluster;
@@ -41,6 +41,23 @@ impl Site {
         connected.with_context(|| format!("cannot use the Kubernetes API of {cluster}"))
     }
 
+    /// The platform's API through any node that serves it, for work that takes nodes away.
+    pub(crate) async fn connect_platform(&self) -> Result<Kubernetes> {
+        let kubeconfig = self.kubeconfig(Cluster::Platform).await?;
+        let platform = self.platform()?;
+        // A VIP moves by itself.
+        let usual = self.connect(Cluster::Platform).await;
+        if usual.is_ok() || platform.vip.is_some() {
+            return usual;
+        }
+        for node in platform.control_plane() {
+            if let Ok(cluster) = Kubernetes::connect_at(&kubeconfig, *node.address).await {
+                return Ok(cluster);
+            }
+        }
+        usual
+    }
+
     /// Connects, riding out the short outages of a cluster that is still starting.
     pub(crate) async fn reach(&self, cluster: Cluster) -> Result<Kubernetes> {
         let give_up = Instant::now() + Duration::from_mins(3);
@@ -65,10 +82,7 @@ impl Site {
             Cluster::Harvester => {
                 let harvester =
                     self.lab.harvester.as_deref().context("the lab has no `harvester`")?;
-                let rancher = self.rancher(harvester).await?;
-                let password = self.secrets.get(&Secret::HarvesterAdminPassword).await?;
-                let session = rancher.login(password.expose_secret()).await?;
-                session.context("Harvester refuses `harvesterAdminPassword`")?.kubeconfig().await
+                self.harvester_session(&self.rancher(harvester).await?).await?.kubeconfig().await
             }
         }
     }
@@ -83,6 +97,19 @@ impl Site {
 
     pub(crate) async fn rancher(&self, harvester: &Harvester) -> Result<Rancher> {
         Rancher::connect(*harvester.vip, &self.secrets.get(&Secret::HarvesterToken).await?).await
+    }
+
+    /// Logs in as the admin, with the password from before a rotation if that is still in force.
+    pub(crate) async fn harvester_session<'a>(&self, rancher: &'a Rancher) -> Result<Session<'a>> {
+        let secret = Secret::HarvesterAdminPassword;
+        let (password, former) =
+            (self.secrets.get(&secret).await?, self.secrets.former(&secret).await?);
+        for password in std::iter::once(password).chain(former) {
+            if let Some(session) = rancher.login(password.expose_secret()).await? {
+                return Ok(session);
+            }
+        }
+        anyhow::bail!("Harvester refuses `harvesterAdminPassword`")
     }
 
     pub(crate) async fn talos_blueprint(&self) -> Result<Blueprint> {
@@ -123,7 +150,7 @@ impl Site {
         Ok(futures::future::select_ok(asks).await?.0)
     }
 
-    fn platform(&self) -> Result<&Platform> {
+    pub(crate) fn platform(&self) -> Result<&Platform> {
         self.lab.platform.as_deref().context("the lab has no `platform`")
     }
 

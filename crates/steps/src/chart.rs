@@ -84,11 +84,14 @@ impl<'a> Install<'a> {
 #[async_trait(?Send)]
 impl Step for Install<'_> {
     async fn observe(&self) -> Result<Seen, Failure> {
-        let (cluster, objects) = (self.connect().await?, self.objects().await?);
+        let cluster = self.connect().await?;
         // Before Argo CD is installed, there is no such kind to list.
         let applications = cluster.list(argocd::APPLICATIONS).await.unwrap_or_default();
-        let handed_over = health::find(&applications, self.release.name).is_some();
-        let lasting = objects.iter().filter(|object| !handed_over && !helm::is_hook(object));
+        if health::find(&applications, self.release.name).is_some() {
+            return Ok(available(&cluster, &self.release).await.map(drop).into());
+        }
+        let objects = self.objects().await?;
+        let lasting = objects.iter().filter(|object| !helm::is_hook(object));
         if let seen @ Seen::NotYet(_) = applied(&cluster, lasting, self.release.namespace).await {
             return Ok(seen);
         }
@@ -120,4 +123,16 @@ impl Step for Install<'_> {
             self.release.namespace
         )
     }
+}
+
+/// Gives the count of a release's workloads, if it has some and all are available.
+pub(crate) async fn available(cluster: &Kubernetes, release: &Release) -> Result<String> {
+    let (mut live, namespace) = (Vec::new(), Some(release.namespace));
+    for (_, plural) in WORKLOADS {
+        live.extend(cluster.list(Collection { api_version: "apps/v1", plural, namespace }).await?);
+    }
+    live.retain(|workload| name(workload).starts_with(release.name));
+    anyhow::ensure!(!live.is_empty(), "it is not installed");
+    let seen = health::each(&live, live.iter().map(name), health::workload);
+    crate::status::found(seen, format!("{} workloads available", live.len()))
 }

@@ -100,21 +100,34 @@ impl Site {
             (None, Origin::Pinned(hash)) => {
                 self.settings.mirror.is_none().then(|| Checksum::Sha256((*hash).to_owned()))
             }
-            (None, Origin::Listed(list)) => {
-                // An old list, or a proxy's login page in its place, would refuse the file for ever.
-                if !downloads.path(&file.url).exists() {
-                    downloads.refresh(list)?;
-                }
-                let list = downloads.fetch(list, None, &|_| {}).await?;
-                let listed = listed_hash(&std::fs::read_to_string(list.path)?, file.name());
-                Some(
-                    listed
-                        .with_context(|| format!("upstream lists no hash for {}", file.name()))?,
-                )
-            }
+            (None, Origin::Listed(list)) => Some(self.listed(file, list).await?),
             (None, Origin::Built(_) | Origin::FirstUse) => None,
         };
         Ok(downloads.fetch(&file.url, expected.as_ref(), on_transfer).await?.sha256)
+    }
+
+    async fn listed(&self, file: &File, list: &str) -> Result<Checksum> {
+        let downloads = self.downloads();
+        // An old list, or a proxy's login page in its place, would refuse the file for ever.
+        if !downloads.path(&file.url).exists() {
+            downloads.refresh(list)?;
+        }
+        let list = downloads.fetch(list, None, &|_| {}).await?;
+        let listed = listed_hash(&std::fs::read_to_string(list.path)?, file.name());
+        listed.with_context(|| format!("upstream lists no hash for {}", file.name()))
+    }
+
+    /// The address of the lab's Harvester ISO, and the SHA-512 hash that its makers give.
+    pub(crate) async fn harvester_iso(&self) -> Result<(String, String)> {
+        for file in files(&self.lab, Download::Harvester) {
+            if let Origin::Listed(list) = &file.origin
+                && file.url.ends_with(HARVESTER_ISO)
+                && let Checksum::Sha512(hash) = self.listed(&file, list).await?
+            {
+                return Ok((file.url, hash));
+            }
+        }
+        anyhow::bail!("upstream lists no SHA-512 hash for Harvester's ISO")
     }
 
     fn recorded_hash(&self, file: &File) -> Option<Checksum> {

@@ -1,23 +1,29 @@
 //! The steps that install Harvester and put the lab's networks, images and VMs on it.
 
-mod backups;
+pub(crate) mod backups;
 mod cards;
-mod delivery;
+pub(crate) mod delivery;
 mod devices;
-mod disks;
+pub(crate) mod disks;
+pub(crate) mod hosts;
 mod images;
 mod install;
+pub(crate) mod inventory;
 mod login;
 mod networks;
+pub(crate) mod pause;
+mod restart;
 mod schematics;
 pub(crate) mod status;
 pub(crate) mod terraform;
 mod upload;
+pub(crate) mod volumes;
 mod workloads;
 
 pub(crate) use images::Images;
 pub(crate) use install::{FAILED, Install, REPORTS, SUCCEEDED};
 pub(crate) use login::Login;
+pub(crate) use restart::{Restart, needs_restart};
 pub(crate) use schematics::Schematics;
 use seedbed_drivers::kubernetes::Collection;
 use seedbed_engine::Step;
@@ -27,8 +33,19 @@ pub(crate) use workloads::Sync;
 
 use crate::Site;
 
-const API_VERSION: &str = "harvesterhci.io/v1beta1";
-const SETTINGS: Collection<'_> =
+pub(crate) const API_VERSION: &str = "harvesterhci.io/v1beta1";
+/// Where Harvester keeps its own things.
+pub(crate) const SYSTEM: &str = "harvester-system";
+pub(crate) const ATTACHMENTS: Collection<'_> = Collection {
+    api_version: "k8s.cni.cncf.io/v1",
+    plural: "network-attachment-definitions",
+    namespace: Some(seedbed_render::harvester::NAMESPACE),
+};
+/// Tenants' VMs and the user's own, beside the lab's.
+pub(crate) const ALL_VMS: Collection<'_> = Collection { namespace: None, ..crate::health::VMS };
+pub(crate) const INSTANCES: Collection<'_> =
+    Collection { plural: "virtualmachineinstances", ..ALL_VMS };
+pub(crate) const SETTINGS: Collection<'_> =
     Collection { api_version: API_VERSION, plural: "settings", namespace: None };
 
 pub(crate) fn setup<'a>(

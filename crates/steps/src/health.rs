@@ -24,6 +24,21 @@ pub(crate) const VMS: Collection<'_> = Collection {
     namespace: Some(NAMESPACE),
 };
 
+pub(crate) const PODS: Collection<'_> =
+    Collection { api_version: "v1", plural: "pods", namespace: None };
+pub(crate) const CLAIMS: Collection<'_> = Collection { plural: "persistentvolumeclaims", ..PODS };
+pub(crate) const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
+
+/// Tries until `attempt` succeeds. Each error is only what was seen instead.
+pub(crate) async fn until<T>(
+    progress: &Progress<'_>,
+    awaits: &str,
+    deadline: Duration,
+    mut attempt: impl AsyncFnMut() -> anyhow::Result<T>,
+) -> Result<T, Failure> {
+    progress.poll(awaits, deadline, async || Ok(attempt().await.into())).await
+}
+
 /// Watches a collection until `judge` is content. An API server that goes away is ridden out.
 pub(crate) async fn watch<T>(
     progress: &Progress<'_>,
@@ -73,6 +88,40 @@ pub(crate) fn each<'a>(
 
 pub(crate) fn node(node: &Value) -> Option<String> {
     condition(node, "Ready").is_none().then(|| format!("is not Ready{}", message(node, "Ready")))
+}
+
+/// Succeeds if every one of these nodes is Ready and takes pods.
+pub(crate) fn in_service(nodes: &[Value]) -> anyhow::Result<()> {
+    let cordoned = |it: &Value| (it["spec"]["unschedulable"] == true).then(|| "is cordoned".into());
+    let seen = each(nodes, nodes.iter().map(name), |it| node(it).or_else(|| cordoned(it)));
+    crate::status::found(seen, String::new()).map(drop)
+}
+
+/// A field of a Node's `status.nodeInfo`.
+pub(crate) fn node_info<'a>(node: &'a Value, field: &str) -> &'a str {
+    node["status"]["nodeInfo"][field].as_str().unwrap_or_default()
+}
+
+pub(crate) fn node_address(node: &Value) -> Option<std::net::Ipv4Addr> {
+    let mut addresses = items(&node["status"]["addresses"]).filter(|it| it["type"] == "InternalIP");
+    addresses.find_map(|it| it["address"].as_str()?.parse().ok())
+}
+
+pub(crate) fn is_control_plane(node: &Value) -> bool {
+    !node["metadata"]["labels"][CONTROL_PLANE].is_null()
+}
+
+pub(crate) fn is_stopped(vm: &Value) -> bool {
+    vm["status"]["printableStatus"] == "Stopped"
+}
+
+pub(crate) fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
+    object["metadata"]["annotations"][key].as_str()
+}
+
+/// The entries of a list that may be absent.
+pub(crate) fn items(list: &Value) -> std::slice::Iter<'_, Value> {
+    list.as_array().map_or(&[][..], Vec::as_slice).iter()
 }
 
 /// For a DaemonSet, Deployment or StatefulSet.

@@ -10,7 +10,7 @@ use seedbed_model::{Install, PhysicalNode, System};
 use crate::Site;
 
 /// A running Harvester node answers here. To take something else for one errs on the safe side.
-const KUBELET_PORT: u16 = 10250;
+pub(crate) const KUBELET_PORT: u16 = 10250;
 /// Long enough for a person to walk to the machine, and for a server's firmware to count its memory.
 pub(crate) const BOOT_DEADLINE: Duration = Duration::from_mins(30);
 
@@ -89,6 +89,9 @@ impl Site {
                 disk: Some(disk_of(node)),
             };
             self.record(|lock| _ = lock.installs.insert(node.machine.name.to_string(), install))?;
+        }
+        if let Some(cluster) = crate::built::cluster_of(node.system) {
+            self.record_member(cluster, node.name.as_str())?;
         }
         self.end_attempt(node)
     }

@@ -4,11 +4,15 @@ mod access;
 mod apply;
 mod argocd;
 mod attempt;
+mod backup;
 mod boot;
+mod built;
+mod changes;
 mod chart;
 mod discover;
 mod doctor;
 mod downloads;
+mod drain;
 mod gate;
 mod harvester;
 mod health;
@@ -17,28 +21,38 @@ mod nodes;
 mod power;
 mod probe;
 mod reinstall;
+mod remove;
 mod repository;
+mod restore;
 mod router;
 pub mod secrets;
 mod seed;
 mod services;
+mod shutdown;
 mod site;
+mod start;
 mod status;
 mod talos;
 mod tenants;
 mod tinkerbell;
+mod upgrade;
 
 use anyhow::{Context, Result};
+pub use backup::{Backup, Opened, Part};
+pub use changes::{Change, Depth, Kind, Orders, Survey};
 pub use discover::Sighting;
 pub use doctor::{Finding, Verdict, doctor};
 pub use gate::{Cleared, Gate};
 pub use install::Standing;
 pub use power::{PowerOrder, Powered};
+pub use restore::restore;
 pub use seedbed_drivers::Settings;
 use seedbed_engine::{Event, Outcome, Step, Task};
 use seedbed_model::System;
-use seedbed_plan::{Action, Cluster, Plan};
+use seedbed_plan::{Action, Cluster, Plan, Upkeep};
+pub use shutdown::shutdown;
 pub use site::Site;
+pub use start::start;
 pub use status::{Check, status};
 
 /// Runs a plan to its end. The caller holds the lab's lock, and has any consent to erase disks.
@@ -115,5 +129,30 @@ fn step<'a>(site: &'a Site, action: &Action) -> Option<Box<dyn Step + 'a>> {
         Action::Sync(Cluster::Harvester) => {
             Box::new(harvester::Sync { site, harvester: harvester? })
         }
+        Action::Upkeep(step) => upkeep(site, step)?,
     })
+}
+
+fn upkeep<'a>(site: &'a Site, step: &Upkeep) -> Option<Box<dyn Step + 'a>> {
+    Some(match step {
+        Upkeep::Rejoin => Box::new(restore::Rejoin { site }),
+        Upkeep::Snapshot => Box::new(upgrade::Snapshot { site }),
+        Upkeep::Upgrade(product) => upgrade::step(site, *product)?,
+        Upkeep::Rotate => Box::new(secrets::FinishRotation { site }),
+        Upkeep::Leave(leaver) => remove::node(site, leaver),
+        Upkeep::Restart => Box::new(harvester::Restart { site }),
+        Upkeep::Remove(removal) => remove::step(site, removal),
+    })
+}
+
+/// A step of a command that has no plan: its id, its title and itself.
+type Stage<'a> = (&'static str, &'static str, Box<dyn Step + 'a>);
+
+async fn run_in_turn(stages: Vec<Stage<'_>>, report: &dyn Fn(Event)) -> Outcome {
+    let mut last = Vec::new();
+    let tasks = stages.into_iter().map(|(id, title, step)| {
+        let after = std::mem::replace(&mut last, vec![id.to_owned()]);
+        Task { id: id.to_owned(), title: title.to_owned(), after, step }
+    });
+    seedbed_engine::run(&tasks.collect::<Vec<_>>(), report).await
 }

@@ -8,7 +8,7 @@ use seedbed_model::Lab;
 use seedbed_plan::Cluster;
 use serde_json::Value;
 
-use crate::{Site, health};
+use crate::{Site, built, health};
 
 /// A Harvester node needs most of this to unpack its images and join.
 const DEADLINE: Duration = Duration::from_mins(45);
@@ -20,18 +20,7 @@ pub(crate) struct Ready<'a> {
 
 /// The nodes that a cluster should have.
 pub(crate) fn names(lab: &Lab, cluster: Cluster) -> Vec<&str> {
-    match cluster {
-        Cluster::Platform => lab
-            .platform
-            .iter()
-            .flat_map(|platform| &platform.nodes)
-            .map(|node| node.name.as_str())
-            .collect(),
-        Cluster::Harvester => {
-            let nodes = lab.harvester.iter().flat_map(|harvester| harvester.nodes.iter());
-            nodes.map(|node| node.machine.name.as_str()).collect()
-        }
-    }
+    built::nodes(lab, cluster).iter().map(|node| node.name).collect()
 }
 
 impl Ready<'_> {

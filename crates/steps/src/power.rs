@@ -6,7 +6,7 @@ mod order;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use seedbed_drivers::bmc::{Device, Trouble};
+use seedbed_drivers::bmc::{Device, State, Switch, Trouble};
 use seedbed_engine::{Advise, Failure, Progress, Seen};
 use seedbed_model::{Item, Machine, Power};
 
@@ -58,6 +58,34 @@ pub(crate) async fn network_boot(
     Ok(())
 }
 
+/// Starts a machine that is off, or asks a person to. It does not wait for the effect.
+pub(crate) async fn switch_on(
+    site: &Site,
+    machine: &Item<Machine>,
+    progress: &Progress<'_>,
+) -> Result<(), Failure> {
+    let name = machine.name.as_str();
+    let is_woken = matches!(*machine.power, Power::WakeOnLan) && wake(site, machine).await.is_ok();
+    match log_in(site, machine, progress).await? {
+        Some(Connected { bmc, state: State::Off, .. }) => {
+            bmc.switch(Switch::On).await.map_err(|cause| with_cure(machine, cause))?;
+        }
+        Some(_) => {}
+        None if is_woken => {
+            let message =
+                format!("Sent Wake-on-LAN to {name}. If it stays off, press its power button");
+            progress.ask("check-power-on", name, message);
+        }
+        None => progress.ask("power-on", name, format!("Press the power button of {name}")),
+    }
+    Ok(())
+}
+
+/// Whether a BMC says so. A machine falls silent well before it has switched itself off.
+pub(crate) async fn is_on(site: &Site, machine: &Item<Machine>) -> bool {
+    matches!(connect(site, machine, CHECK_PATIENCE).await, Ok(Some(it)) if it.state == State::On)
+}
+
 /// Restarts a machine from the network through its BMC. One that has none must restart by itself.
 pub(crate) async fn network_boot_again(
     site: &Site,
@@ -92,8 +120,20 @@ async fn boot(
     device: Device,
     progress: &Progress<'_>,
 ) -> Result<(), Failure> {
+    let Some(connected) = log_in(site, machine, progress).await? else { return Ok(()) };
+    let start = async { connected.boot(device).await.map_err(|cause| with_cure(machine, cause)) };
+    let awaits = format!("the BMC of {} to start it", machine.name);
+    progress.wait(&awaits, Duration::from_mins(3), start).await
+}
+
+/// Waits for a machine's BMC, if it has one, and pins its certificate.
+async fn log_in(
+    site: &Site,
+    machine: &Item<Machine>,
+    progress: &Progress<'_>,
+) -> Result<Option<Connected>, Failure> {
     if !machine.power.has_login() {
-        return Ok(());
+        return Ok(None);
     }
     let awaits = format!("the BMC of {}", machine.name);
     let login = async || match connect(site, machine, LOGIN_PATIENCE).await {
@@ -104,11 +144,10 @@ async fn boot(
     };
     let if_silent = with_cure(machine, Trouble::Silent.into()).next.unwrap_or_default();
     let connected = progress.poll(&awaits, OUTAGE, login).await.advise(if_silent)?;
-    let Some(connected) = connected else { return Ok(()) };
-    let pin = connected.unpinned.clone().map(|hash| (machine.name.to_string(), hash));
+    let unpinned = connected.as_ref().and_then(|connected| connected.unpinned.clone());
+    let pin = unpinned.map(|hash| (machine.name.to_string(), hash));
     site.record(|lock| lock.bmc_certificates.extend(pin))?;
-    let start = async { connected.boot(device).await.map_err(|cause| with_cure(machine, cause)) };
-    progress.wait(&format!("{awaits} to start it"), Duration::from_mins(3), start).await
+    Ok(connected)
 }
 
 /// No router passes a broadcast on, so this works only from the boot network.

@@ -3,53 +3,68 @@
 //! Nothing is forgotten until the machine has really booted from us, so a reinstall that stops
 //! short of that leaves the lab as it was.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use anyhow::{Result, ensure};
 use futures::future::join_all;
-use seedbed_model::{HarvesterFacts, Item, Machine, PhysicalNode, Role, System};
+use seedbed_model::{Built, HarvesterFacts, Item, Machine, Member, PhysicalNode, System};
 use seedbed_plan::Cluster;
 
 use crate::Site;
+use crate::built::{self, CLUSTERS, cluster_of};
 
 impl Site {
-    /// Refuses a machine that shares a cluster with others. It would have to be drained and taken
-    /// out first, and if all were reinstalled, the first could join the last one's old cluster.
+    /// Refuses what no taking out of a node can make safe.
     pub async fn may_reinstall(&self, machine: &str) -> Result<()> {
-        let first = self.lab.boot.seed.as_ref().and_then(|_| self.lab.first_node());
+        let nodes = self.lab.physical_nodes();
+        let Some(node) = nodes.iter().find(|node| node.machine.name.as_str() == machine) else {
+            return Ok(());
+        };
+        let is_first = self.lab.first_node().is_some_and(|first| first.address == node.address);
+        let founds = self.is_rebuilt(
+            Cluster::Platform,
+            &self.members(Cluster::Platform),
+            &[machine.to_owned()].into(),
+        );
         ensure!(
-            first.is_none_or(|first| first.machine.name.as_str() != machine)
-                || self.seed().is_some(),
+            !(is_first && founds && self.lab.boot.seed.is_some()) || self.seed().is_some(),
             "reinstalling {machine} founds the platform anew, and its seed has left; remove `boot.seed` from lab.yaml first"
         );
-        let nodes = self.lab.physical_nodes();
-        let memberships = join_all(nodes.iter().map(async |node| {
-            let recorded = self.lock().install_on(node.machine).map(|install| install.system);
-            let system = match recorded {
-                Some(system) => system,
-                None => self.runs(node).await.then_some(node.system)?,
-            };
-            (!self.is_worker(node)).then_some((node.machine.name.as_str(), system))
-        }));
-        let members: Vec<_> = memberships.await.into_iter().flatten().collect();
-        let own = members.iter().find(|(name, _)| *name == machine).map(|(_, system)| *system);
-        let fellows =
-            members.iter().filter(|(name, system)| *name != machine && Some(*system) == own);
-        let mut fellows: Vec<_> = fellows.map(|(name, _)| *name).collect();
-        // These are members of the platform's etcd, and live on Harvester.
-        if matches!(own, Some(System::Talos | System::Harvester)) {
-            fellows.extend(self.control_plane_vms());
+        let is_recorded = self.lock().install_on(node.machine).is_some();
+        if !is_recorded && !self.runs(node).await {
+            return Ok(());
         }
         // Wiping a member would cost the seed its quorum, and the node would found a second etcd.
         ensure!(
-            own != Some(System::Talos) || self.seed().is_none(),
+            node.system != System::Talos || self.seed().is_none(),
             "{machine} shares etcd with the seed; let `seedbed up` finish `seed/retire` first"
         );
+        let others =
+            nodes.iter().filter(|it| it.system == node.system && it.address != node.address);
         ensure!(
-            fellows.is_empty(),
-            "{machine} is in a cluster with {}, and Seedbed cannot take a node out of a cluster; remove \
-             the node by hand, switch it off, and delete it from `installs` in lab.lock",
-            fellows.join(", ")
+            is_recorded || !join_all(others.map(|it| self.runs(it))).await.contains(&true),
+            "{machine} is in a cluster that lab.lock knows nothing of; run `seedbed up` without --reinstall first"
         );
         Ok(())
+    }
+
+    /// Whether installing these machines leaves no node to carry the cluster on.
+    pub(crate) fn is_rebuilt(
+        &self,
+        cluster: Cluster,
+        members: &BTreeMap<String, Member>,
+        machines: &BTreeSet<String>,
+    ) -> bool {
+        let wanted = built::nodes(&self.lab, cluster);
+        let is_replaced = |name: &str, member: &Member| {
+            let next = wanted.iter().find(|node| node.name == name).and_then(|node| node.machine);
+            let mut own =
+                member.machine.as_deref().into_iter().chain(next.map(|it| it.name.as_str()));
+            own.any(|machine| machines.contains(machine))
+        };
+        // Talos workers hold none of their cluster's state.
+        let mut holders = members.iter().filter(|(_, member)| !member.worker).peekable();
+        holders.peek().is_some() && holders.all(|(name, member)| is_replaced(name, member))
     }
 
     /// The disk that holds Talos now, if the lab file has since chosen another. It is wiped too.
@@ -67,37 +82,53 @@ impl Site {
     pub fn reinstall(&mut self, machine: &str) {
         self.consent(machine);
         self.replaced.insert(machine.to_owned());
+        for cluster in CLUSTERS {
+            if self.is_rebuilt(cluster, &self.members(cluster), &self.replaced)
+                && let Some(built) = self.lock_mut().clusters.get_mut(&cluster.to_string())
+            {
+                (built.joins, built.restoring) = (false, None);
+            }
+        }
     }
 
     /// Forgets the old install, and all that is lost with it.
     pub(crate) fn forget_install(&self, node: &PhysicalNode<'_>) -> Result<()> {
-        let Some(old) = self.lock().install_on(node.machine).cloned() else { return Ok(()) };
+        let lock = self.lock().clone();
+        let old = lock.install_on(node.machine);
+        // A node that moves to a new machine leaves an install behind on the old one.
+        let Some(system) = old.map(|old| old.system).or_else(|| {
+            let members = self.members(cluster_of(node.system)?);
+            members.contains_key(node.name.as_str()).then_some(node.system)
+        }) else {
+            return Ok(());
+        };
+        let Some(cluster) = cluster_of(system) else {
+            return self.record(|lock| {
+                lock.installs.retain(|_, install| Some(&*install) != old);
+                lock.router = None;
+            });
+        };
+        let is_own = |name: &str, member: &Member| {
+            name == node.name.as_str()
+                || member.machine.as_deref() == Some(node.machine.name.as_str())
+        };
+        let is_worker =
+            self.members(cluster).iter().any(|(name, it)| is_own(name, it) && it.worker);
+        let is_replaced = self.replaced.contains(node.machine.name.as_str());
+        let ends_cluster = is_replaced && !self.built(cluster).joins && !is_worker;
         self.record(|lock| {
-            lock.installs.retain(|_, install| *install != old);
-            match old.system {
-                System::Talos if self.is_worker(node) => {}
-                System::Talos => _ = lock.bootstraps.remove(&Cluster::Platform.to_string()),
-                System::Vyos => lock.router = None,
-                System::Harvester => lock.harvester = HarvesterFacts::default(),
+            lock.installs.retain(|_, install| Some(&*install) != old);
+            if let Some(built) = lock.clusters.get_mut(&cluster.to_string()) {
+                built.nodes.retain(|name, member| !is_own(name, member));
+                if ends_cluster {
+                    *built = Built { nodes: std::mem::take(&mut built.nodes), ..Built::default() };
+                }
+            }
+            match cluster {
+                _ if !ends_cluster => {}
+                Cluster::Platform => _ = lock.bootstraps.remove(&cluster.to_string()),
+                Cluster::Harvester => lock.harvester = HarvesterFacts::default(),
             }
         })
-    }
-
-    /// None before Harvester has the images that they are made from.
-    fn control_plane_vms(&self) -> impl Iterator<Item = &str> {
-        let may_exist = !self.lock().harvester.images.is_empty();
-        let nodes = self.lab.platform.iter().flat_map(|platform| platform.nodes.iter());
-        let vms = nodes.filter(move |node| may_exist && node.host.machine().is_none());
-        vms.filter(|node| *node.role != Role::Worker).map(|node| node.name.as_str())
-    }
-
-    /// Talos workers hold none of their cluster's state.
-    fn is_worker(&self, node: &PhysicalNode<'_>) -> bool {
-        let entry = self
-            .lab
-            .platform
-            .as_ref()
-            .and_then(|platform| platform.nodes.named(node.name.as_str()));
-        node.system == System::Talos && entry.is_some_and(|entry| *entry.role == Role::Worker)
     }
 }

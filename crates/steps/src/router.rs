@@ -1,6 +1,7 @@
 //! The lab's own router: installed over the network or by hand, and then kept through its API.
 
 mod adopt;
+mod backup;
 mod checks;
 mod config;
 mod install;
@@ -11,7 +12,8 @@ use std::time::Duration;
 
 pub(crate) use adopt::Adopt;
 use anyhow::{Context, Result};
-pub(crate) use checks::{bgp, configured};
+pub(crate) use backup::{Restore, export};
+pub(crate) use checks::{bgp, changes, configured};
 pub(crate) use config::Configure;
 pub(crate) use install::Install;
 use secrecy::ExposeSecret;
@@ -23,7 +25,7 @@ use crate::Site;
 use crate::install::listens;
 use crate::secrets::Secret;
 
-const API_PORT: u16 = 443;
+pub(crate) const API_PORT: u16 = 443;
 
 impl Site {
     /// Whether this lab's router answers at `address`. Any other host lacks its certificate.
@@ -32,7 +34,7 @@ impl Site {
     }
 
     async fn router_is_up(&self, address: Ipv4Addr) -> Result<()> {
-        self.router_api(address).await?.running().await.map(drop)
+        self.router_in_use(address).await?.running().await.map(drop)
     }
 
     async fn await_router(
@@ -50,12 +52,32 @@ impl Site {
         Vyos::new(address, &self.router_identity().await?, key)
     }
 
+    /// The API with the secrets from before a rotation, if one is under way.
+    async fn former_router_api(&self, address: Ipv4Addr) -> Result<Option<Vyos>> {
+        let key = self.secrets.former(&Secret::RouterApiKey).await?;
+        let identity = self.secrets.former(&Secret::RouterCertificate).await?;
+        if key.is_none() && identity.is_none() {
+            return Ok(None);
+        }
+        let key = key.unwrap_or(self.secrets.get(&Secret::RouterApiKey).await?);
+        let identity = identity.unwrap_or(self.secrets.get(&Secret::RouterCertificate).await?);
+        Vyos::new(address, &Identity::parse(&identity)?, key).map(Some)
+    }
+
+    /// The API with whichever secrets the router has now.
+    pub(crate) async fn router_in_use(&self, address: Ipv4Addr) -> Result<Vyos> {
+        match self.former_router_api(address).await? {
+            Some(former) if former.running().await.is_ok() => Ok(former),
+            _ => self.router_api(address).await,
+        }
+    }
+
     async fn router_identity(&self) -> Result<Identity> {
         Identity::parse(&self.secrets.get(&Secret::RouterCertificate).await?)
     }
 
     /// Where the API listens now. The lab file may have moved the gateway since.
-    fn router_address(&self) -> Ipv4Addr {
+    pub(crate) fn router_address(&self) -> Ipv4Addr {
         self.lock().router.as_ref().map_or(*self.lab.boot.network.gateway, |facts| facts.address)
     }
 

@@ -3,6 +3,7 @@
 mod file;
 mod infisical;
 mod needed;
+mod rotation;
 mod services;
 mod store;
 
@@ -12,6 +13,7 @@ use async_trait::async_trait;
 pub(crate) use file::{CONFIG_FILE, SECRETS_FILE};
 pub(crate) use needed::login;
 pub use needed::{Secret, needed};
+pub(crate) use rotation::FinishRotation;
 use secrecy::ExposeSecret;
 use seedbed_drivers::{Program, keys, talos, vyos};
 use seedbed_engine::{Failure, Progress, Seen, Step};
@@ -109,6 +111,7 @@ impl Step for MakeSecrets<'_> {
                     | Secret::HarvesterNodePassword => keys::token().into(),
                     Secret::Service(service) if let Some(made) = service.make() => made,
                     Secret::Service(_)
+                    | Secret::Former(_)
                     | Secret::BmcLogin(_)
                     | Secret::GitPassword
                     | Secret::GitKey => {

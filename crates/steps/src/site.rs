@@ -23,6 +23,8 @@ pub struct Site {
     pub(crate) consented: BTreeSet<String>,
     /// Those of them that are installed over whatever is found on them.
     pub(crate) replaced: BTreeSet<String>,
+    /// Volumes that may be lost with the platform node that holds them, as `NAMESPACE/NAME`.
+    pub(crate) given_up: BTreeSet<String>,
     /// The doctor's examinations that `up` goes on without.
     pub(crate) waived: BTreeSet<String>,
     /// Whether to download boot files that no machine is about to need.
@@ -49,6 +51,7 @@ impl Site {
             settings,
             consented: BTreeSet::new(),
             replaced: BTreeSet::new(),
+            given_up: BTreeSet::new(),
             waived: BTreeSet::new(),
             fetches_all: false,
             refused_logins: RefCell::default(),
@@ -63,6 +66,11 @@ impl Site {
     /// Never held across an `await`, since any other step may then change it.
     pub(crate) fn lock(&self) -> Ref<'_, Lock> {
         self.lock.borrow()
+    }
+
+    /// For a change that need not last unless the run gets as far as recording another.
+    pub(crate) fn lock_mut(&mut self) -> &mut Lock {
+        self.lock.get_mut()
     }
 
     /// Changes the lock, and returns once the change is on disk.

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail};
 use futures::future::{FutureExt, LocalBoxFuture, join_all};
-use seedbed_drivers::kubernetes::{Collection, name};
+use seedbed_drivers::kubernetes::name;
 use seedbed_engine::Seen;
 use seedbed_model::Harvester;
 use seedbed_plan::Cluster;
@@ -94,25 +94,7 @@ async fn ready(site: &Site, cluster: Cluster) -> Result<String> {
 }
 
 async fn workloads(site: &Site, release: Release) -> Result<String> {
-    let cluster = site.connect(Cluster::Platform).await?;
-    let mut live = Vec::new();
-    for (_, plural) in chart::WORKLOADS {
-        live.extend(
-            cluster
-                .list(Collection {
-                    api_version: "apps/v1",
-                    plural,
-                    namespace: Some(release.namespace),
-                })
-                .await?,
-        );
-    }
-    live.retain(|workload| name(workload).starts_with(release.name));
-    ensure!(!live.is_empty(), "it is not installed");
-    found(
-        health::each(&live, live.iter().map(name), health::workload),
-        format!("{} workloads available", live.len()),
-    )
+    chart::available(&site.connect(Cluster::Platform).await?, &release).await
 }
 
 async fn applications(site: &Site, commit: impl Future<Output = Option<String>>) -> Result<String> {

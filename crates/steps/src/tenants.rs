@@ -8,6 +8,7 @@ mod status;
 
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
+pub(crate) use cluster::{CLUSTERS, check};
 use secrecy::SecretString;
 use seedbed_drivers::kubernetes::Collection;
 use seedbed_engine::Step;
@@ -18,7 +19,7 @@ pub(crate) use status::checks;
 
 use crate::{Site, health};
 
-const TENANT_CLUSTERS: Collection<'_> = Collection {
+pub(crate) const TENANT_CLUSTERS: Collection<'_> = Collection {
     api_version: "infrastructure.seedbed.dev/v1alpha1",
     plural: "tenantclusters",
     namespace: None,

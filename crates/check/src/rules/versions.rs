@@ -1,7 +1,5 @@
 //! Releases that do not go together.
 
-use std::ops::RangeInclusive;
-
 use seedbed_model::{At, Span, Version};
 use seedbed_source::Rule;
 use seedbed_source::Severity::{Error, Warning};
@@ -79,7 +77,7 @@ fn talos(version: At<Version>, found: &mut Findings) {
 
 /// A release that is left to its default points at `platform`.
 fn pair(talos: At<Version>, kubernetes: At<Version>, platform: Span, found: &mut Findings) {
-    let Some(minors) = kubernetes_of(*talos) else { return };
+    let Some(minors) = talos.kubernetes_minors() else { return };
     if kubernetes.major != 1 || !minors.contains(&kubernetes.minor) {
         let message = format!("Talos {talos} cannot run Kubernetes {kubernetes}");
         let finding = INCOMPATIBLE_VERSION.at(kubernetes.span, message);
@@ -89,16 +87,6 @@ fn pair(talos: At<Version>, kubernetes: At<Version>, platform: Span, found: &mut
                 .note(format!("it runs 1.{} to 1.{}", minors.start(), minors.end()))
                 .help(format!("use `{KUBERNETES}`")),
         );
-    }
-}
-
-/// From `pkg/machinery/compatibility` in Talos.
-fn kubernetes_of(talos: Version) -> Option<RangeInclusive<u16>> {
-    match series(talos) {
-        (1, 12) => Some(30..=35),
-        (1, 13) => Some(31..=36),
-        (1, 14) => Some(32..=37),
-        _ => None,
     }
 }
 

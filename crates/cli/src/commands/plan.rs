@@ -1,4 +1,5 @@
-//! `seedbed plan`. It goes by the lab file, the lock and the log of earlier runs, and asks no machine.
+//! `seedbed plan`. Its steps go by the lab file, the lock and the log of earlier runs. A lab that is
+//! built is also asked how it differs, if it can be.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -9,17 +10,42 @@ use anyhow::Result;
 use jiff::Timestamp;
 use seedbed_folder::{Folder, LAB_FILE};
 use seedbed_model::{Lab, Lock};
-use seedbed_plan::{Action, Erasure, Plan, Requirements, Seed, Step, requirements, unsupported};
+use seedbed_plan::{
+    Action, Erasure, Plan, Requirements, Seed, Step, Upkeep, requirements, unsupported,
+};
+use seedbed_steps::{Depth, Orders, Site, Survey};
 use serde_json::{Value, json};
 
 use crate::Global;
+use crate::changes::{self, OrderArguments};
 use crate::output::{self, ATTENTION, Format, QUIET};
 use crate::project::Project;
 
-pub(crate) fn run(global: &Global) -> Result<ExitCode> {
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    orders: OrderArguments,
+    /// Go by lab.lock alone, and ask the lab nothing
+    #[arg(long)]
+    recorded: bool,
+}
+
+pub(crate) fn run(global: &Global, arguments: &Arguments) -> Result<ExitCode> {
     let (lab, folder) = Project::read(global)?.check()?.open()?;
     let (lock, finished) = (folder.read_lock()?, finished(&folder)?);
-    let report = Report { plan: Plan::of(&lab), lock, finished, lab };
+    let (plan, orders) = (Plan::of(&lab), arguments.orders.orders());
+    super::up::check_machines(&plan, &orders)?;
+    let (lab, survey) = if lock.installs.is_empty() {
+        (lab, None)
+    } else {
+        let site = Site::new(lab, folder, global.settings()?)?;
+        let depth = if arguments.recorded { Depth::Recorded } else { Depth::Full };
+        let survey = super::block_on(async { Ok(site.survey(&orders, depth).await) })?;
+        changes::note_unmatched(&orders, &survey);
+        (site.lab, Some(survey))
+    };
+    let plan = plan.with(survey.as_ref().map_or(&[], |survey| &survey.due));
+    let report = Report { lab, lock, plan, finished, orders, survey };
     match global.format {
         Format::Json => report.print_json(),
         Format::Text => report.print_text(),
@@ -32,6 +58,9 @@ struct Report {
     lock: Lock,
     plan: Plan,
     finished: BTreeSet<String>,
+    orders: Orders,
+    /// Nothing for a lab that has no machine installed.
+    survey: Option<Survey>,
 }
 
 /// The steps whose last event is that they finished, since the lab file was last changed.
@@ -72,6 +101,8 @@ impl Report {
             "minutes": minutes,
             "requirements": requirements(&self.lab),
             "unsupported": unsupported(&self.lab),
+            "changes": self.survey.as_ref().map_or(&[][..], |survey| &survey.changes),
+            "unasked": self.survey.as_ref().map_or(&[][..], |survey| &survey.unasked),
         }));
     }
 
@@ -109,6 +140,17 @@ impl Report {
         let (path, minutes) = self.longest_path();
         let path = (minutes > 0).then(|| path.join(" > "));
         section(&format!("The longest path, an estimated {minutes} minutes"), path);
+
+        // Last, so that it is what stays on the screen.
+        let Some(Survey { changes, unasked, .. }) = &self.survey else { return };
+        section(
+            &format!("{ATTENTION}Not asked{ATTENTION:#}, so there may be more"),
+            unasked.clone(),
+        );
+        section("How the lab differs from lab.yaml", changes.iter().map(changes::lines));
+        if changes.is_empty() {
+            output::result("\nNo difference was found between the lab and lab.yaml.");
+        }
     }
 
     fn longest_path(&self) -> (Vec<String>, u32) {
@@ -124,6 +166,10 @@ impl Report {
     /// What happens once is done only if the lock says so, since an erasure depends on it.
     fn is_done(&self, step: &Step) -> bool {
         match &step.action {
+            Action::Install { machine, .. } if self.orders.reinstall.contains(machine.as_str()) => {
+                false
+            }
+            Action::Upkeep(step) if *step != Upkeep::Restart => false,
             Action::Install { machine, .. } => self
                 .lab
                 .machines

@@ -1,9 +1,10 @@
 //! `seedbed secrets`.
 
 use std::io::{IsTerminal, Read};
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, ensure};
+use secrecy::ExposeSecret;
 use seedbed_model::Lab;
 use seedbed_steps::Site;
 use seedbed_steps::secrets::{Secret, needed};
@@ -26,6 +27,26 @@ pub(crate) enum Arguments {
         /// A name from `secrets list`
         name: String,
     },
+    /// Change one in $VISUAL or $EDITOR
+    Edit {
+        /// A name from `secrets list`
+        name: String,
+    },
+    /// Make new values, which the next `up` puts to use
+    Rotate {
+        /// Names from `secrets list` [default: all that can be rotated]
+        names: Vec<String>,
+    },
+    /// Let one more age key open the secrets and the backups
+    AddRecipient {
+        /// The key's public half, which starts with age1
+        recipient: String,
+    },
+    /// Stop an age key from opening later versions of the secrets
+    RemoveRecipient {
+        /// The key's public half, which starts with age1
+        recipient: String,
+    },
 }
 
 pub(crate) fn run(global: &Global, arguments: &Arguments) -> Result<ExitCode> {
@@ -33,7 +54,13 @@ pub(crate) fn run(global: &Global, arguments: &Arguments) -> Result<ExitCode> {
     let site = Site::new(lab, folder, global.settings()?)?;
     match arguments {
         Arguments::List => list(&site, global.format)?,
-        Arguments::Set { name } => block_on(set(&site, name))?,
+        Arguments::Set { name } => block_on(set(&site, name, async |secret| read_value(secret)))?,
+        Arguments::Edit { name } => {
+            block_on(set(&site, name, async |secret| edit(&site, secret).await))?
+        }
+        Arguments::Rotate { names } => block_on(rotate(&site, names))?,
+        Arguments::AddRecipient { recipient } => block_on(share(&site, recipient, true))?,
+        Arguments::RemoveRecipient { recipient } => block_on(share(&site, recipient, false))?,
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -77,20 +104,85 @@ fn list(site: &Site, format: Format) -> Result<()> {
     Ok(())
 }
 
-async fn set(site: &Site, name: &str) -> Result<()> {
-    let secrets = known(&site.lab);
+fn named(lab: &Lab, name: &str) -> Result<Secret> {
+    let secrets = known(lab);
     let names: Vec<_> = secrets.iter().map(Secret::name).collect();
-    let secret = secrets.iter().find(|secret| secret.name() == name);
-    let secret = secret.ok_or_else(|| WrongUsage::unknown("secret of this lab", name, &names))?;
+    let secret = secrets.into_iter().find(|secret| secret.name() == name);
+    Ok(secret.ok_or_else(|| WrongUsage::unknown("secret of this lab", name, &names))?)
+}
+
+async fn set(
+    site: &Site,
+    name: &str,
+    read: impl AsyncFnOnce(&Secret) -> Result<String>,
+) -> Result<()> {
+    let secret = named(&site.lab, name)?;
+    let other_way = if secret.rotates() { ", but `seedbed secrets rotate` can" } else { "" };
     ensure!(
-        site.may_set(secret).await?,
-        "`{name}` is made once, because installed machines keep it; it was not replaced"
+        site.may_set(&secret).await?,
+        "`{name}` is made once, because installed machines keep it; it was not replaced{other_way}"
     );
     let value =
-        secret.clean(&read_value(secret)?).with_context(|| format!("`{name}` was not stored"))?;
+        secret.clean(&read(&secret).await?).with_context(|| format!("`{name}` was not stored"))?;
     let _exclusive = project::take(&site.folder, "secrets set")?;
-    site.secrets.set(secret, value).await?;
+    site.secrets.set(&secret, value).await?;
     output::note(format_args!("Stored `{name}`."));
+    Ok(())
+}
+
+async fn edit(site: &Site, secret: &Secret) -> Result<String> {
+    // What an editor leaves beside the file goes with the folder.
+    const FOLDER: &str = "editing";
+    let editor = ["VISUAL", "EDITOR"]
+        .iter()
+        .find_map(|it| std::env::var(it).ok().filter(|it| !it.is_empty()));
+    let editor = editor.context("set VISUAL or EDITOR to your editor")?;
+    let is_stored = site.secrets.names().await?.contains(&secret.name());
+    let value = if is_stored { site.secrets.get(secret).await? } else { "".into() };
+    let _exclusive = project::take(&site.folder, "secrets edit")?;
+    let file =
+        site.folder.state().write(&format!("{FOLDER}/{}", secret.name()), value.expose_secret())?;
+    // As git runs it, so that it may have arguments.
+    let ended =
+        Command::new("sh").args(["-c", &format!("{editor} \"$1\""), "sh"]).arg(&file).status();
+    let edited = project::read_text(&file);
+    std::fs::remove_dir_all(site.folder.state().path(FOLDER))?;
+    ensure!(ended?.success(), "`{editor}` failed; nothing was stored");
+    edited
+}
+
+async fn rotate(site: &Site, names: &[String]) -> Result<()> {
+    let mut secrets =
+        names.iter().map(|name| named(&site.lab, name)).collect::<Result<Vec<_>>>()?;
+    if names.is_empty() {
+        secrets.extend(needed(&site.lab).into_iter().filter(Secret::rotates));
+    }
+    ensure!(
+        !secrets.is_empty(),
+        "only the secrets of a `router` and of `harvester` can be rotated"
+    );
+    let _exclusive = project::take(&site.folder, "secrets rotate")?;
+    site.rotate(&secrets).await?;
+    let names: Vec<_> = secrets.iter().map(Secret::name).collect();
+    output::note(format_args!(
+        "Stored a new {}. Run `seedbed up` to put that to use.",
+        names.join(", ")
+    ));
+    Ok(())
+}
+
+async fn share(site: &Site, recipient: &str, opens: bool) -> Result<()> {
+    let _exclusive = project::take(&site.folder, "secrets")?;
+    output::note(match (site.secrets.share(recipient.trim(), opens).await?, opens) {
+        (false, true) => "That key opens the secrets already.",
+        (false, false) => "That key does not open the secrets.",
+        (true, true) => {
+            "That key now opens the secrets. Commit and push them, or run `seedbed up`."
+        }
+        (true, false) => {
+            "That key no longer opens the secrets, but it opens them as git's history has them: rotate what you can."
+        }
+    });
     Ok(())
 }
 

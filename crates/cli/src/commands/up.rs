@@ -4,15 +4,14 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
 use futures::future::join_all;
-use seedbed_model::Lab;
 use seedbed_plan::{Action, Erasure, Plan, Seed, unsupported};
-use seedbed_steps::{Site, Standing};
+use seedbed_steps::{Change, Depth, Kind, Orders, Site, Standing};
 
-use super::{WrongUsage, block_on, exit_status};
+use super::{WrongUsage, block_on, follow};
 use crate::Global;
+use crate::changes::{self, OrderArguments};
 use crate::consent::Consent;
 use crate::output::{self, ATTENTION};
-use crate::progress::Reporter;
 use crate::project::{self, Project};
 
 const ERASING: Consent = Consent {
@@ -22,17 +21,18 @@ const ERASING: Consent = Consent {
     spared: "nothing was touched",
 };
 
+const REMOVING: Consent = Consent { deed: "removing", purpose: "remove it", ..ERASING };
+
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// Erase the disks of machines that are not installed yet, without asking
+    /// Do not ask before erasing blank machines, or what --reinstall and --remove name
     #[arg(long, short)]
     yes: bool,
     /// Run only this step of `plan` and those that it needs
     #[arg(long, value_name = "STEP")]
     until: Option<String>,
-    /// Erase this machine and install it again, whatever is on it
-    #[arg(long, value_name = "MACHINE")]
-    reinstall: Vec<String>,
+    #[command(flatten)]
+    orders: OrderArguments,
     /// Go on although this check of `doctor` fails
     #[arg(long, value_name = "CHECK")]
     waive: Vec<String>,
@@ -40,7 +40,8 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(global: &Global, arguments: &Arguments) -> Result<ExitCode> {
     let (lab, folder) = Project::read(global)?.check()?.open()?;
-    let plan = choose_steps(&lab, arguments)?;
+    let orders = arguments.orders.orders();
+    check_machines(&choose_steps(&Plan::of(&lab), arguments, true)?, &orders)?;
     block_on(async {
         // Where nothing has ever run, a refusal leaves not even a lock file behind.
         let early = folder.state().exists().then(|| project::take(&folder, "up")).transpose()?;
@@ -52,27 +53,53 @@ pub(crate) fn run(global: &Global, arguments: &Arguments) -> Result<ExitCode> {
             return Ok(ExitCode::FAILURE);
         }
         let _exclusive = early.map_or_else(|| project::take(&site.folder, "up"), Ok)?;
-        get_consent(&mut site, &plan, arguments).await?;
+        for machine in &orders.reinstall {
+            site.holds_boot_address()?;
+            site.may_reinstall(machine).await?;
+        }
+        let survey = site.survey(&orders, Depth::Guards).await;
+        let those = |kind| survey.changes.iter().filter(move |change| change.kind == kind);
+        for Change { subject, what, way, .. } in those(Kind::Refused) {
+            output::error(&anyhow::anyhow!(
+                "{subject}: {what}; {}",
+                way.as_deref().unwrap_or_default()
+            ));
+        }
+        ensure!(those(Kind::Refused).next().is_none(), "nothing was touched");
+        let plan = choose_steps(&Plan::of(&site.lab).with(&survey.due), arguments, false)?;
+        changes::note_unmatched(&orders, &survey);
+        those(Kind::Left).for_each(|change| output::note(changes::lines(change)));
 
-        let reporter = Reporter::new(global.format, site.folder.state().append("events.jsonl")?);
-        let outcome = seedbed_steps::up(&site, &plan, &|event| reporter.report(&event)).await?;
-        Ok(exit_status(outcome.failed + outcome.blocked == 0))
+        get_consent(&mut site, &plan, &orders, arguments.yes).await?;
+        for Change { subject, erases, .. } in those(Kind::Remove) {
+            let lost = erases.as_deref().unwrap_or_default();
+            output::note(format_args!("{ATTENTION}Removing {subject} erases {lost}.{ATTENTION:#}"));
+            if !arguments.yes {
+                REMOVING.ask(subject)?;
+            }
+        }
+        orders.remove.iter().for_each(|removal| site.give_up(removal));
+        follow(global, &site, async |report| seedbed_steps::up(&site, &plan, report).await).await
     })
 }
 
-fn choose_steps(lab: &Lab, arguments: &Arguments) -> Result<Plan> {
-    let mut plan = Plan::of(lab);
-    if let Some(last) = &arguments.until {
-        let ids: Vec<_> = plan.steps().iter().map(|step| step.action.id()).collect();
-        plan = plan.until(last).ok_or_else(|| WrongUsage::unknown("step", last, &ids))?;
+/// Before the survey, `--until` may name a step that only the survey adds.
+fn choose_steps(plan: &Plan, arguments: &Arguments, is_early: bool) -> Result<Plan> {
+    let Some(last) = &arguments.until else { return Ok(plan.clone()) };
+    let may_come = ["upgrade/", "leave/", "remove/"].iter().any(|start| last.starts_with(start));
+    let ids: Vec<_> = plan.steps().iter().map(|step| step.action.id()).collect();
+    let chosen = plan.until(last).or_else(|| (is_early && may_come).then(|| plan.clone()));
+    Ok(chosen.ok_or_else(|| WrongUsage::unknown("step", last, &ids))?)
+}
+
+pub(super) fn check_machines(plan: &Plan, orders: &Orders) -> Result<()> {
+    let machines: Vec<_> = installs(plan).map(|(machine, _)| machine).collect();
+    match orders.reinstall.iter().find(|name| !machines.contains(&name.as_str())) {
+        Some(unknown) => {
+            bail!(WrongUsage::unknown("machine that these steps install", unknown, &machines))
+        }
+        None => Ok(()),
     }
-    let machines: Vec<_> = installs(&plan).map(|(machine, _)| machine).collect();
-    if let Some(unknown) =
-        arguments.reinstall.iter().find(|name| !machines.contains(&name.as_str()))
-    {
-        bail!(WrongUsage::unknown("machine that these steps install", unknown, &machines));
-    }
-    Ok(plan)
 }
 
 fn waive(site: &mut Site, checks: &[String]) -> Result<()> {
@@ -113,16 +140,11 @@ async fn obstacles(site: &Site) -> Result<Vec<anyhow::Error>> {
 }
 
 /// Names every disk that is about to be erased, and has the user agree to each machine.
-async fn get_consent(site: &mut Site, plan: &Plan, arguments: &Arguments) -> Result<()> {
-    for machine in &arguments.reinstall {
-        site.holds_boot_address()?;
-        site.may_reinstall(machine).await?;
-    }
+async fn get_consent(site: &mut Site, plan: &Plan, orders: &Orders, yes: bool) -> Result<()> {
     let nodes = site.lab.installed_nodes();
     let surveys = installs(plan).map(async |(machine, disks)| {
         let node = nodes.iter().find(|node| node.machine.name.as_str() == machine);
-        let blank = match node.filter(|_| !arguments.reinstall.iter().any(|named| named == machine))
-        {
+        let blank = match node.filter(|_| !orders.reinstall.contains(machine)) {
             Some(node) => site.standing(node).await? == Standing::Blank,
             None => true,
         };
@@ -141,9 +163,7 @@ async fn get_consent(site: &mut Site, plan: &Plan, arguments: &Arguments) -> Res
             "{ATTENTION}This erases {disk} ({size}) of {machine}.{ATTENTION:#}"
         ));
     }
-    for node in
-        nodes.iter().filter(|node| arguments.reinstall.contains(&node.machine.name.to_string()))
-    {
+    for node in nodes.iter().filter(|node| orders.reinstall.contains(node.machine.name.as_str())) {
         if let Some(disk) = site.former_disk(node) {
             let machine = &node.machine.name;
             output::note(format_args!(
@@ -152,12 +172,12 @@ async fn get_consent(site: &mut Site, plan: &Plan, arguments: &Arguments) -> Res
         }
     }
     for (machine, _) in doomed {
-        if !arguments.yes {
+        if !yes {
             ERASING.ask(machine)?;
         }
         site.consent(machine);
     }
-    arguments.reinstall.iter().for_each(|machine| site.reinstall(machine));
+    orders.reinstall.iter().for_each(|machine| site.reinstall(machine));
     Ok(())
 }
 

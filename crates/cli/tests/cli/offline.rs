@@ -141,7 +141,7 @@ fn a_damaged_or_newer_lock_is_refused_and_kept() {
     let lab = Lab::example("minimal");
     for (lock, words) in [
         ("<<<<<<< HEAD\nversion: 1\n", "lab.lock is damaged"),
-        ("version: 2\nnew: {}\n", "install a newer one"),
+        ("version: 3\nnew: {}\n", "install a newer one"),
     ] {
         lab.write("lab.lock", lock);
         for command in ["check", "render", "plan", "up --yes"] {

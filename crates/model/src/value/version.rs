@@ -1,6 +1,7 @@
 //! Release numbers.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 /// A release, read with or without a leading `v` and written without.
@@ -14,6 +15,17 @@ pub struct Version {
 impl Version {
     pub const fn new(major: u16, minor: u16, patch: u16) -> Self {
         Self { major, minor, patch }
+    }
+
+    /// The minor releases of Kubernetes that this release of Talos runs, if that is known.
+    /// From `pkg/machinery/compatibility` in Talos.
+    pub fn kubernetes_minors(self) -> Option<RangeInclusive<u16>> {
+        match (self.major, self.minor) {
+            (1, 12) => Some(30..=35),
+            (1, 13) => Some(31..=36),
+            (1, 14) => Some(32..=37),
+            _ => None,
+        }
     }
 }
 

@@ -24,10 +24,11 @@ fn version_1_is_read_and_written_back_unchanged() {
 }
 
 #[test]
-fn version_1_of_a_lab_under_way_loses_nothing() {
-    let frozen = include_str!("version-1-under-way.lock");
-    let tree = |text: &str| serde_saphyr::from_str::<serde_json::Value>(text).unwrap();
-    assert_eq!(tree(&Lock::parse(frozen).unwrap().to_text()), tree(frozen));
+fn no_version_loses_anything() {
+    for frozen in [include_str!("version-1-under-way.lock"), include_str!("version-2.lock")] {
+        let tree = |text: &str| serde_saphyr::from_str::<serde_json::Value>(text).unwrap();
+        assert_eq!(tree(&Lock::parse(frozen).unwrap().to_text()), tree(frozen));
+    }
 }
 
 #[test]

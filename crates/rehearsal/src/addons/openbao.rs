@@ -1,5 +1,7 @@
 //! OpenBao 2.6: its start, by a static seal and `initialize` stanzas, and `/v1/sys/health`.
 
+mod store;
+
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
@@ -13,10 +15,9 @@ use sha2::{Digest, Sha256};
 
 use super::Pod;
 use crate::json::Lenient;
-use crate::kubernetes::{View, path_in};
+use crate::kubernetes::{CLAIMS, View, path_in};
 
 const PORT: u16 = 8200;
-const CLAIMS: &str = "/api/v1/persistentvolumeclaims";
 /// On its claim, which stands for its storage: the hash of the key that the data is sealed with.
 const SEALED_WITH: &str = "placeholder.invalid/sealed-with";
 
@@ -34,7 +35,12 @@ pub(super) async fn run(pod: Pod) -> Result<()> {
         let code = query.get(setting).and_then(|code| code.parse().ok()).unwrap_or(usual);
         (code, Json(json!({"initialized": initialized, "sealed": sealed, "standby": sealed})))
     };
-    let routes = Router::new().route("/v1/sys/health", get(health));
+    let mut routes = Router::new().route("/v1/sys/health", get(health));
+    if !sealed {
+        let claim = path_in(CLAIMS, pod.workload.namespace(), &format!("data-{name}"));
+        let claim = pod.api.get(&claim).await?.unwrap_or_default();
+        routes = routes.merge(store::routes(&pod, claim.annotation(SEALED_WITH)));
+    }
     let restarted = async {
         let path = register(&pod, &name).await?;
         // As any pod, it reads its settings again only when it is deleted.

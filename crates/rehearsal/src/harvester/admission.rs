@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::{
     CLASSES, CLUSTER_NETWORKS, IMAGES, IS_DEFAULT_CLASS, MANAGEMENT, NETWORKS, UPLINKS, pci,
-    settings,
+    settings, upgrades,
 };
 use crate::json::Lenient;
 use crate::kubernetes::{Api, path_in};
@@ -39,6 +39,7 @@ pub(super) async fn start(api: &Api) -> Result<()> {
         "schedulevmbackups",
         "settings",
         "storageclasses",
+        "upgrades",
         "virtualmachineimages",
         "virtualmachines",
     ];
@@ -78,6 +79,7 @@ async fn review(State(api): State<Api>, Json(review): Json<Value>) -> Json<Value
         "PCIDeviceClaim" if old.is_null() => pci::admit_claim(&api, new).await,
         "ScheduleVMBackup" if old.is_null() => settings::admit_schedule(&api, new).await,
         "Setting" => settings::admit(&api, new, old).await,
+        "Upgrade" if old.is_null() => upgrades::admit(&api, new).await,
         "StorageClass" => class(&api, new).await,
         "VirtualMachineImage" => image(&api, new, old).await,
         "VirtualMachine" => vm(&api, new).await,

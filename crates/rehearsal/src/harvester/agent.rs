@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::{STORAGE_NODES, UPLINK_STATUSES, UPLINKS, pci};
+use super::{STORAGE_NODES, UPLINK_STATUSES, UPLINKS, host, pci};
 use crate::json::Lenient;
 use crate::kubernetes::Api;
 use crate::machine::Machine;
@@ -13,6 +13,7 @@ pub(super) struct Agent<'a> {
     pub api: &'a Api,
     pub machine: &'a Machine,
     pub node: &'a str,
+    pub boot: &'a str,
     pub management_nic: usize,
 }
 
@@ -33,7 +34,7 @@ impl Agent<'_> {
                 changes.next().await;
             }
         };
-        tokio::join!(uplinks, pci::run(self));
+        tokio::join!(uplinks, pci::run(self), host::run(self));
     }
 
     async fn add_disk(&self) -> Result<()> {

@@ -9,15 +9,21 @@ use tokio::time::sleep;
 
 use super::{
     ADDONS, CLAIMS, CLASSES, CLUSTER_NETWORKS, DEFINITIONS, IMAGES, IS_DEFAULT_CLASS, MANAGEMENT,
-    SETTINGS, STORAGE_NODES, UPLINK_STATUSES, UPLINKS, VMS, images, pci, settings, storage, vms,
+    SETTINGS, STORAGE_NODES, UPGRADES, UPLINK_STATUSES, UPLINKS, VMS, images, maintenance, pci,
+    settings, storage, upgrades, vms, volumes,
 };
 use crate::json::Lenient;
 use crate::kubernetes::definitions::{Definitions, Set};
-use crate::kubernetes::{Api, NAMESPACES, path_of};
+use crate::kubernetes::{Api, NAMESPACES, NODES, path_of};
 use crate::machine::Machine;
 use crate::record::Console;
 
-pub(super) async fn install(api: &Api, definitions: &Definitions, enables_pci: bool) -> Result<()> {
+pub(super) async fn install(
+    api: &Api,
+    definitions: &Definitions,
+    version: &str,
+    enables_pci: bool,
+) -> Result<()> {
     if api.get(&format!("{CLUSTER_NETWORKS}/{MANAGEMENT}")).await?.is_some() {
         return Ok(());
     }
@@ -53,7 +59,7 @@ pub(super) async fn install(api: &Api, definitions: &Definitions, enables_pci: b
             sleep(Duration::from_millis(100)).await;
         }
     }
-    settings::install(api).await?;
+    settings::install(api, version).await?;
     pci::install_addon(api, enables_pci).await?;
     api.create(CLUSTER_NETWORKS, management).await
 }
@@ -66,12 +72,18 @@ pub(super) async fn run(api: &Api, machine: &Machine, console: &Console) {
         CLASSES,
         CLUSTER_NETWORKS,
         IMAGES,
+        NODES,
         SETTINGS,
         STORAGE_NODES,
+        UPGRADES,
         UPLINKS,
         VMS,
     ]);
     loop {
+        let Ok(nodes) = api.list(NODES).await else {
+            changes.next().await;
+            continue;
+        };
         let outcomes = [
             ready_networks(api).await,
             settings::configure(api, console).await,
@@ -79,6 +91,9 @@ pub(super) async fn run(api: &Api, machine: &Machine, console: &Console) {
             images::import(api, machine, console).await,
             storage::bind_claims(api, console).await,
             vms::run(api, machine, console).await,
+            maintenance::drain(api, &nodes, console).await,
+            volumes::run(api, &nodes).await,
+            upgrades::run(api, &nodes, machine, console).await,
         ];
         outcomes.into_iter().filter_map(Result::err).for_each(|error| console.say_once(error));
         changes.next().await;

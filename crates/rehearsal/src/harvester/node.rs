@@ -4,7 +4,8 @@
 
 use std::future;
 use std::net::Ipv4Addr;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -23,6 +24,7 @@ use crate::machine::dhcp::{self, Client};
 use crate::machine::{Addressing, Exit, Machine};
 use crate::net::http::{self, Trust};
 use crate::pki::{self, Authority};
+use crate::record::locked;
 
 /// RKE2 brings its own CNI and kube-proxy.
 const RKE2: Cluster =
@@ -30,7 +32,9 @@ const RKE2: Cluster =
 
 /// What is on the disk.
 pub(crate) struct Install {
-    version: String,
+    pub(super) version: Mutex<String>,
+    /// Until somebody uninstalls it.
+    pub(super) has_rke2: AtomicBool,
     settings: Settings,
     etcd: Authority,
     kubernetes: Authority,
@@ -41,7 +45,8 @@ pub(crate) struct Install {
 impl Install {
     pub(super) fn new(version: &str, settings: Settings) -> Result<Self> {
         Ok(Self {
-            version: version.to_owned(),
+            version: Mutex::new(version.to_owned()),
+            has_rke2: AtomicBool::new(true),
             etcd: Authority::new("etcd-server-ca")?,
             kubernetes: Authority::new("rke2-server-ca")?,
             service_accounts: KeyPair::generate()?,
@@ -54,21 +59,23 @@ impl Install {
         self.settings.port.nic
     }
 
-    fn node(&self, address: Ipv4Addr, labels: Value) -> kubelet::Node<'_> {
-        let system = format!("Harvester {}", self.version);
+    fn node<'a>(&'a self, address: Ipv4Addr, boot: &'a str, labels: Value) -> kubelet::Node<'a> {
+        let system = format!("Harvester {}", locked(&self.version));
         kubelet::Node {
             name: &self.settings.hostname,
             address,
             system,
             version: "v1.34.3+rke2r1",
+            boot,
             labels,
+            annotations: json!({}),
             taints: Value::Null,
         }
     }
 
-    fn agent<'a>(&'a self, api: &'a Api, machine: &'a Machine) -> Agent<'a> {
+    fn agent<'a>(&'a self, api: &'a Api, machine: &'a Machine, boot: &'a str) -> Agent<'a> {
         let Settings { hostname, port, .. } = &self.settings;
-        Agent { api, machine, node: hostname, management_nic: port.nic }
+        Agent { api, machine, node: hostname, boot, management_nic: port.nic }
     }
 }
 
@@ -84,8 +91,9 @@ pub(crate) async fn boot_disk(machine: &Arc<Machine>, install: Arc<Install>) -> 
     let address = *machine.ports.addresses().first().context("the node has no address")?;
     machine.console.say(format_args!(
         "Harvester {} booted from disk as {hostname} at {address}",
-        install.version
+        locked(&install.version)
     ));
+    ensure!(install.has_rke2.load(Ordering::Relaxed), "RKE2 has been uninstalled");
     match role {
         Role::Create { vip, service_subnet, names, enables_pci } => {
             let servers = ControlPlane {
@@ -129,8 +137,9 @@ pub(crate) async fn boot_disk(machine: &Arc<Machine>, install: Arc<Install>) -> 
                 sleep(Duration::from_secs(1)).await;
             };
             kubelet::listen(hostname).await?;
-            kubelet::register(machine, &api, install.node(address, json!({}))).await;
-            install.agent(&api, machine).run().await;
+            let boot = pki::token();
+            kubelet::register(machine, &api, install.node(address, &boot, json!({}))).await;
+            install.agent(&api, machine, &boot).run().await;
         }
     }
     future::pending().await
@@ -147,8 +156,9 @@ async fn lead(
     let api = administrator(servers.kubernetes, ControlPlane::LOCAL)?;
     until_ready(&api).await;
     let labels = json!({kubelet::CONTROL_PLANE: "true", "node-role.kubernetes.io/etcd": "true"});
-    kubelet::register(machine, &api, install.node(servers.address, labels)).await;
-    controllers::install(&api, &machine.world.supplies.definitions, enables_pci)
+    let (boot, version) = (pki::token(), locked(&install.version).clone());
+    kubelet::register(machine, &api, install.node(servers.address, &boot, labels)).await;
+    controllers::install(&api, &machine.world.supplies.definitions, &version, enables_pci)
         .await
         .context("cannot install Harvester's objects")?;
     admission::start(&api).await?;
@@ -159,7 +169,7 @@ async fn lead(
     machine.console.say(format_args!("Harvester is ready at https://{vip}"));
 
     let console = machine.world.record.console("harvester");
-    let agent = install.agent(&api, machine);
+    let agent = install.agent(&api, machine, &boot);
     tokio::join!(
         agent.run(),
         tokens::run(&api, &servers.kubernetes.certificate, &console),

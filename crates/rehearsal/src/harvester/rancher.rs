@@ -27,6 +27,8 @@ use crate::record::locked;
 use crate::world::World;
 
 pub(super) const PROXY: &str = "/k8s/clusters/local";
+/// An API of its own upstream, which the API server passes calls on to.
+const KUBEVIRT: &str = "/apis/subresources.kubevirt.io/v1/namespaces/";
 const ADMIN: &str = "admin";
 
 /// What Rancher remembers across a reboot.
@@ -114,6 +116,20 @@ async fn handle(State(rancher): State<Arc<Rancher>>, request: Parts, body: Bytes
                 request.uri.authority().map_or(header(&request, "Host"), |host| host.as_str());
             Json(json!({"type": "generateKubeconfigOutput", "config": accounts.kubeconfig(host)}))
                 .into_response()
+        }
+        ("PUT", path, _)
+            if let Some(rest) =
+                path.strip_prefix(PROXY).and_then(|it| it.strip_prefix(KUBEVIRT)) =>
+        {
+            let [namespace, "virtualmachines", name, order] =
+                rest.split('/').collect::<Vec<_>>()[..]
+            else {
+                return StatusCode::NOT_FOUND.into_response();
+            };
+            match super::vms::order(&rancher.api, namespace, name, order).await {
+                Ok(()) => StatusCode::ACCEPTED.into_response(),
+                Err(error) => refuse(StatusCode::CONFLICT, "Conflict", &format!("{error:#}")),
+            }
         }
         (_, path, _) if path.starts_with(PROXY) => {
             proxy(&rancher.api, &request, body).await.unwrap_or_else(|error| {

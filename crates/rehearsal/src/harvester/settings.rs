@@ -15,11 +15,13 @@ const BACKUP_TARGET: &str = "backup-target";
 const HASH: &str = "storage-network.settings.harvesterhci.io/hash";
 const IN_PROGRESS: &str = "In Progress";
 
-/// Harvester makes every setting, empty, when it first starts.
-pub(super) async fn install(api: &Api) -> Result<()> {
-    for name in [STORAGE_NETWORK, BACKUP_TARGET] {
+/// Harvester makes every setting when it first starts.
+pub(super) async fn install(api: &Api, version: &str) -> Result<()> {
+    for (name, value) in
+        [(STORAGE_NETWORK, None), (BACKUP_TARGET, None), ("server-version", Some(version))]
+    {
         let setting = json!({
-            "apiVersion": "harvesterhci.io/v1beta1", "kind": "Setting", "metadata": {"name": name},
+            "apiVersion": "harvesterhci.io/v1beta1", "kind": "Setting", "metadata": {"name": name}, "value": value,
         });
         api.create(SETTINGS, setting).await?;
     }

@@ -23,10 +23,6 @@ pub(super) async fn bind_claims(api: &Api, console: &Console) -> Result<()> {
     let classes = api.list(CLASSES).await?;
     for claim in api.list(CLAIMS).await? {
         let path = path_of(CLAIMS, &claim);
-        if !claim.at("/metadata/deletionTimestamp").is_null() {
-            api.update(&path, &Value::Null, &json!({"metadata": {"finalizers": null}})).await?;
-            continue;
-        }
         let class = claim.text("/spec/storageClassName");
         if claim.text("/status/phase") == "Bound" {
             continue;

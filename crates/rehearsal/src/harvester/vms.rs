@@ -6,18 +6,20 @@ mod guests;
 
 use std::collections::BTreeSet;
 
-use anyhow::Result;
+use anyhow::{Result, bail, ensure};
 pub(crate) use guests::Guests;
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
-use super::{CLAIMS, VMS};
+use super::{CLAIMS, INSTANCES, VMS};
 use crate::json::Lenient;
-use crate::kubernetes::{Api, NODES, path_in, path_of};
+use crate::kubernetes::{Api, NODES, candidates, path_in, path_of};
 use crate::machine::Machine;
 use crate::record::Console;
 use crate::talos::cloud::{Drive, Layout};
 
-const INSTANCES: &str = "/apis/kubevirt.io/v1/virtualmachineinstances";
+/// On an instance: the template that it was started from.
+const STARTED_FROM: &str = "placeholder.invalid/template";
 const VM: &str = "VirtualMachine";
 const SECRETS: &str = "/api/v1/secrets";
 
@@ -33,6 +35,16 @@ struct Pass<'a> {
 pub(super) async fn run(api: &Api, host: &Machine, console: &Console) -> Result<()> {
     let (vms, claims, instances) =
         tokio::try_join!(api.list(VMS), api.list(CLAIMS), api.list(INSTANCES))?;
+    let is_to_stop = |instance: &Value| {
+        let requests = vms.iter().flat_map(|vm| vm.items("/status/stateChangeRequests"));
+        requests
+            .into_iter()
+            .any(|it| it["action"] == "Stop" && it["uid"] == *instance.at("/metadata/uid"))
+    };
+    let (stopping, instances): (Vec<_>, _) = instances.into_iter().partition(is_to_stop);
+    for instance in &stopping {
+        api.delete(&path_of(INSTANCES, instance)).await?;
+    }
     let pass = Pass { api, host, console, claims, instances };
     let mut running = BTreeSet::new();
     for vm in &vms {
@@ -72,7 +84,9 @@ impl Pass<'_> {
     async fn reconcile(&self, vm: &Value) -> Result<()> {
         self.make_claims(vm).await?;
         let strategy = vm.text("/spec/runStrategy");
-        let state = match find(&self.instances, vm.namespace(), vm.name()) {
+        let instance = find(&self.instances, vm.namespace(), vm.name());
+        let is_asked = !vm.items("/status/stateChangeRequests").is_empty();
+        let state = match instance {
             _ if !should_run(vm) => "Stopped",
             Some(instance) => {
                 if let Some(interfaces) = self.host.world.guests.interfaces(vm) {
@@ -82,19 +96,33 @@ impl Pass<'_> {
                 "Running"
             }
             // Only a failed instance is replaced, not a deleted one.
-            None if strategy == "RerunOnFailure" && vm.text("/status/runStrategy") == strategy => {
+            None if strategy == "RerunOnFailure"
+                && !is_asked
+                && vm.text("/status/runStrategy") == strategy =>
+            {
                 "Stopped"
             }
             None => self.start(vm).await?,
         };
         let is_ready = state == "Running";
-        let status = json!({"status": {
+        let mut conditions =
+            vec![json!({"type": "Ready", "status": if is_ready { "True" } else { "False" }})];
+        if is_ready && instance.is_some_and(|it| it.annotation(STARTED_FROM) != template(vm)) {
+            conditions.push(json!({"type": "RestartRequired", "status": "True"}));
+        }
+        let mut status = json!({"status": {
             "printableStatus": state,
+            "desiredGeneration": vm.at("/metadata/generation"),
+
             "runStrategy": matches!(state, "Running" | "Stopped").then_some(strategy).filter(|it| !it.is_empty()),
             "created": (state != "Stopped").then_some(true),
             "ready": is_ready.then_some(true),
-            "conditions": [{"type": "Ready", "status": if is_ready { "True" } else { "False" }}],
+            "conditions": conditions,
         }});
+        // One that has come since this pass began is left for the next.
+        if is_asked {
+            status["status"]["stateChangeRequests"] = Value::Null;
+        }
         if self.api.update(&format!("{}/status", path_of(VMS, vm)), vm, &status).await? {
             self.console.say(format_args!("VM {} is {state}", vm.name()));
         }
@@ -153,11 +181,14 @@ impl Pass<'_> {
         let instance = json!({
             "apiVersion": "kubevirt.io/v1",
             "kind": "VirtualMachineInstance",
-            "metadata": {"name": vm.name(), "labels": vm.at("/spec/template/metadata/labels")},
+            "metadata": {
+                "name": vm.name(), "labels": vm.at("/spec/template/metadata/labels"),
+                "annotations": {STARTED_FROM: template(vm)},
+            },
             "spec": spec,
             "status": {
                 "phase": "Running",
-                "nodeName": nodes.iter().find(|node| node.is("Ready")).map(Lenient::name),
+                "nodeName": place(spec, &nodes),
                 "conditions": [{"type": "Ready", "status": "True"}],
             },
         });
@@ -167,6 +198,35 @@ impl Pass<'_> {
         self.api.create(&collection(INSTANCES, vm), instance).await?;
         Ok("Running")
     }
+}
+
+/// The node for an instance: the last that will do, so that not all are on the one that cannot leave.
+pub(super) fn place<'a>(spec: &Value, nodes: &'a [Value]) -> Option<&'a str> {
+    let is_open = |node: &&Value| node.is("Ready") && *node.at("/spec/unschedulable") != true;
+    candidates(spec, nodes).into_iter().rfind(is_open).map(Lenient::name)
+}
+
+/// The subresources `start` and `restart`, which leave a request for the controller.
+pub(super) async fn order(api: &Api, namespace: &str, name: &str, order: &str) -> Result<()> {
+    let path = path_in(VMS, namespace, name);
+    let vm = api.get(&path).await?.ok_or_else(|| anyhow::anyhow!("{name:?} not found"))?;
+    let instance = api.get(&path_in(INSTANCES, namespace, name)).await?;
+    ensure!(vm.items("/status/stateChangeRequests").is_empty(), "stop/start already underway");
+    let requests = match (order, instance) {
+        ("start", None) => json!([{"action": "Start"}]),
+        ("restart", Some(it)) => {
+            json!([{"action": "Stop", "uid": it.at("/metadata/uid")}, {"action": "Start"}])
+        }
+        ("start", Some(_)) => bail!("VM is already running"),
+        ("restart", None) => bail!("VM is not running"),
+        _ => bail!("{order} is not played"),
+    };
+    let change = json!({"status": {"stateChangeRequests": requests}});
+    api.update(&format!("{path}/status"), &vm, &change).await.map(drop)
+}
+
+fn template(vm: &Value) -> String {
+    hex::encode(Sha256::digest(vm.at("/spec/template/spec").to_string()))
 }
 
 fn should_run(vm: &Value) -> bool {

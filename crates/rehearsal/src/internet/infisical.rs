@@ -158,6 +158,10 @@ impl Infisical {
                 memory.secrets.insert(name, value);
                 Ok(answer)
             }
+            ("DELETE", true) => {
+                let value = memory.secrets.remove(&name).unwrap_or_default();
+                Ok(json!({"secret": shown((&name, &value))}))
+            }
             _ => missing("Secret"),
         }
     }

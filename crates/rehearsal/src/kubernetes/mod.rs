@@ -15,6 +15,7 @@ pub(crate) use cache::{Cache, View};
 pub(crate) use pods::{Cluster, DEFINITIONS, candidates, definition_sets};
 
 pub(crate) const NODES: &str = "/api/v1/nodes";
+pub(crate) const CLAIMS: &str = "/api/v1/persistentvolumeclaims";
 pub(crate) const SECRETS: &str = "/api/v1/secrets";
 pub(crate) const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 pub(crate) const NAMESPACES: &str = "/api/v1/namespaces";

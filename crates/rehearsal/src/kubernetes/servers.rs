@@ -17,6 +17,9 @@ use crate::machine::Machine;
 use crate::net::http::{self, Trust};
 use crate::pki::Authority;
 
+/// An API server opens a connection for each kind, and their handshakes would cost seconds.
+const LOCAL_ETCD: &str = "http://127.0.0.1:2378";
+
 /// The keys and settings of one control-plane node.
 pub(crate) struct ControlPlane<'a> {
     pub machine: &'a Machine,
@@ -57,6 +60,16 @@ pub(crate) fn administrator(authority: &Authority, server: &str) -> Result<Api> 
     Ok(Api { http, server: server.to_owned(), token: None })
 }
 
+/// Runs `etcdctl` on a machine, against its own member.
+pub(crate) async fn etcdctl(machine: &Machine, arguments: &[String]) -> Result<()> {
+    let mut command = Command::new(machine.world.supplies.program(Program::Etcdctl));
+    command.arg(format!("--endpoints={LOCAL_ETCD}")).args(arguments).env_clear();
+    let ended = command.current_dir(machine.files()).kill_on_drop(true).output().await?;
+    let said = String::from_utf8_lossy(&ended.stderr);
+    anyhow::ensure!(ended.status.success(), "{}", said.lines().last().unwrap_or_default());
+    Ok(())
+}
+
 pub(crate) async fn until_ready(api: &Api) {
     while !api.is_ready().await {
         sleep(Duration::from_millis(100)).await;
@@ -72,7 +85,7 @@ impl ControlPlane<'_> {
         let mut flags = vec![
             format!("--name={}", self.name),
             format!("--data-dir={}", self.machine.files().join("etcd").display()),
-            "--listen-client-urls=https://0.0.0.0:2379".into(),
+            format!("--listen-client-urls=https://0.0.0.0:2379,{LOCAL_ETCD}"),
             format!("--advertise-client-urls=https://{}:2379", self.address),
             "--listen-peer-urls=https://0.0.0.0:2380".into(),
             format!("--initial-advertise-peer-urls={}", peer_url(self.address)),
@@ -96,17 +109,12 @@ impl ControlPlane<'_> {
 
     /// Returns only if the API server stops.
     pub(crate) async fn run_api_server(&self) -> Result<()> {
-        let (etcd_authority, etcd_certificate, etcd_key) =
-            self.files("etcd-client", self.etcd, &[])?;
         let (authority, certificate, key) =
             self.files("kube-apiserver", self.kubernetes, &self.hosts)?;
         let (signing, checking) = self.service_accounts;
         let mut flags = vec![
             format!("--advertise-address={}", self.address),
-            "--etcd-servers=https://127.0.0.1:2379".into(),
-            format!("--etcd-cafile={etcd_authority}"),
-            format!("--etcd-certfile={etcd_certificate}"),
-            format!("--etcd-keyfile={etcd_key}"),
+            format!("--etcd-servers={LOCAL_ETCD}"),
             format!("--client-ca-file={authority}"),
             format!("--tls-cert-file={certificate}"),
             format!("--tls-private-key-file={key}"),

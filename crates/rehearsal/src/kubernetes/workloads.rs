@@ -9,7 +9,7 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use super::pods::{Cluster, Networking, candidates, starts};
-use super::{Api, Cache, NODES, View, kubelet, path_of};
+use super::{Api, CLAIMS, Cache, NODES, View, kubelet, path_of};
 use crate::json::Lenient;
 use crate::record::Console;
 use crate::{addons, pki};
@@ -70,6 +70,13 @@ async fn reconcile(api: &Api, view: &View, cluster: Cluster, console: &Console) 
             "numberReady": ready, "numberAvailable": ready, "numberUnavailable": wanted - ready,
         });
         pass.report(DAEMON_SETS, &set, status).await?;
+    }
+    // No pod holds a claim.
+    for claim in view.list(CLAIMS).await? {
+        if !claim.at("/metadata/deletionTimestamp").is_null() {
+            let release = json!({"metadata": {"finalizers": null}});
+            api.update(&path_of(CLAIMS, &claim), &claim, &release).await?;
+        }
     }
     let mut has_changed = false;
     for (node, answers) in nodes.iter().zip(answers) {

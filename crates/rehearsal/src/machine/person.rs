@@ -35,6 +35,11 @@ pub(crate) async fn attend(events: PathBuf, machines: Vec<Arc<Machine>>, woken: 
             let Some(machine) = machine.filter(|_| event["event"] == "ask") else { continue };
             if event["request"] == "network-boot" {
                 press(machine);
+            } else if event["request"] == "power-on" {
+                machine.console.say("somebody pressed the button");
+                if !machine.is_on() {
+                    machine.restart();
+                }
             } else if event["request"] == "install-by-hand" {
                 crate::vyos::install_by_hand(
                     machine,

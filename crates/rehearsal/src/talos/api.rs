@@ -13,7 +13,7 @@ use tonic::Status;
 
 use super::config::{Config, authority};
 use super::grpc::{self, ApplyConfiguration, ApplyConfigurationRequest, Mode};
-use super::{Install, Node, network, resources};
+use super::{Ending, Install, Node, network, resources};
 use crate::internet::{Member, tar_gz};
 use crate::json::Lenient;
 use crate::pki::Authority;
@@ -32,20 +32,27 @@ async fn call(State(node): State<Arc<Node>>, request: Request) -> Response {
         request.headers().get("nodes").and_then(|target| target.to_str().ok()).map(String::from);
     let answer = match path.strip_prefix("/machine.MachineService/") {
         Some(method) => {
-            let answer = node.answer(method, target.as_deref(), request).await;
+            // What a call has begun goes on if its caller is killed.
+            let (own, called, named) = (node.clone(), method.to_owned(), target.clone());
+            let answer =
+                tokio::spawn(async move { own.answer(&called, named.as_deref(), request).await });
+            let answer =
+                answer.await.unwrap_or_else(|_| Err(Status::unavailable("it is shutting down")));
             // Only a control-plane node's apid goes through its proxy to reach itself.
             let proxied =
                 target.filter(|_| node.install.is_some() && node.config().is_control_plane());
             envelop(method, proxied, answer)
         }
-        None => resources::answer(&node.machine.hardware, &path, request).await,
+        None => resources::answer(&node, &path, request).await,
     };
     answer.unwrap_or_else(Status::into_http)
 }
 
 fn envelop(method: &str, proxied: Option<String>, answer: Answer) -> Result<Response, Status> {
-    if method == "Kubeconfig" {
-        return Ok(grpc::send(vec![grpc::Data { bytes: answer? }]));
+    if ["EtcdSnapshot", "Kubeconfig", "Read"].contains(&method) {
+        return Ok(grpc::send(
+            answer?.chunks(1 << 20).map(|it| grpc::Data { bytes: it.into() }).collect(),
+        ));
     }
     let Some(hostname) = proxied else {
         return Ok(grpc::send(vec![grpc::Messages { messages: vec![answer?] }]));
@@ -83,14 +90,25 @@ impl Node {
             ("ApplyConfiguration", Some(install)) => {
                 self.reconfigure(install, grpc::receive(request).await?).await
             }
-            ("Bootstrap", Some(install)) => self.bootstrap(install).await,
+            ("Bootstrap", Some(install)) => {
+                self.bootstrap(install, grpc::receive(request).await?).await
+            }
+            ("EtcdSnapshot", _) => self.snapshot().await,
+            ("EtcdRecover", _) => self.take_snapshot(request).await,
+            ("EtcdRemoveMemberByID", _) => self.remove_member(grpc::receive(request).await?).await,
+            ("ServiceList", Some(install)) => Ok(self.services(install)),
+            ("Upgrade", _) => self.upgrade(grpc::receive(request).await?).await,
+            ("Read", _) => match grpc::receive::<grpc::ReadRequest>(request).await?.path.as_str() {
+                "/proc/sys/kernel/random/boot_id" => Ok(format!("{}\n", self.boot).into()),
+                path => Err(Status::unimplemented(format!("{path} is not played"))),
+            },
             ("EtcdMemberList", _) => self.etcd_members().await,
             ("EtcdForfeitLeadership", _) => self.forfeit_leadership().await,
             ("EtcdLeaveCluster", Some(install)) => self.leave_etcd(install).await,
             ("Reset", Some(install)) => self.reset(install, &grpc::receive(request).await?),
             ("Shutdown", _) => {
                 self.machine.console.say("shutdown via API received");
-                self.shutdown.notify_one();
+                self.begin(Ending::Shutdown);
                 Ok(Vec::new())
             }
             ("Kubeconfig", _) => {
@@ -168,7 +186,7 @@ impl Node {
         self.machine.console.say(details);
         *locked(&install.config) = new.clone();
         match mode {
-            Mode::Reboot => self.reboot.notify_one(),
+            Mode::Reboot => self.begin(Ending::Reboot),
             Mode::NoReboot => {
                 self.config.send_replace(Some(new.clone()));
                 if let Err(error) = network::from_config(&self.machine, &new).await {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use ipnet::Ipv4Net;
 
 use super::config::Config;
-use super::{Install, maintain, network};
+use super::{Install, Release, maintain, network};
 use crate::internet::release;
 use crate::json::{Lenient, documents};
 use crate::machine::{Addressing, Exit, Machine, Port};
@@ -61,7 +61,10 @@ impl Image {
         let given = drive.as_ref().and_then(|drive| fixed_address(&drive.network_data));
         let user_data = drive.map(|drive| drive.user_data);
         Install {
-            version: self.version.clone(),
+            release: Mutex::new(Release {
+                version: self.version.clone(),
+                schematic: Some(self.schematic.clone()),
+            }),
             config: Mutex::default(),
             user_data: user_data.filter(|text| !text.starts_with("#cloud-config")),
             given: given.unwrap_or_default(),
@@ -74,7 +77,7 @@ impl Install {
     /// A disk that the image for `metal` was written to. It reads no drive.
     pub(crate) fn metal(version: String) -> Self {
         Self {
-            version,
+            release: Mutex::new(Release { version, schematic: None }),
             config: Mutex::default(),
             user_data: None,
             given: Addressing::default(),
@@ -102,14 +105,15 @@ fn fixed_address(network_data: &str) -> Option<Addressing> {
 ///
 /// Returns how the boot ends, if it cannot go on.
 pub(super) async fn first_boot(machine: &Arc<Machine>, install: &Install) -> Result<Option<Exit>> {
+    let version = locked(&install.release).version.clone();
     let (config, exit) = if let Some(text) = &install.user_data {
-        let config = Config::load(&machine.world, &install.version, text.as_bytes()).await;
+        let config = Config::load(&machine.world, &version, text.as_bytes()).await;
         (Arc::new(config.context("failed to load config via platform")?), None)
     } else {
         machine.console.say("no machine config found in the user data");
         network::from_config(machine, &Config::default()).await?;
         // The real one goes on without a reboot. Here that is what closes the maintenance service.
-        (maintain(machine, &install.version).await?, Some(Exit::Kexec))
+        (maintain(machine, &version).await?, Some(Exit::Kexec))
     };
     *locked(&install.config) = config;
     Ok(exit)

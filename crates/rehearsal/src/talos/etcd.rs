@@ -31,6 +31,12 @@ impl Etcd {
         Ok(status["leader"] == status["header"]["member_id"])
     }
 
+    pub(super) async fn has_leader(&self, server: Ipv4Addr) -> Result<()> {
+        let status = self.call(server, "maintenance/status", json!({})).await?;
+        ensure!(!status["leader"].is_null(), "etcdserver: no leader");
+        Ok(())
+    }
+
     pub(super) async fn own_id(&self) -> Result<Value> {
         let status = self.call(Ipv4Addr::LOCALHOST, "maintenance/status", json!({})).await?;
         Ok(status.at("/header/member_id").clone())
@@ -79,6 +85,7 @@ impl Etcd {
     ) -> Result<Membership> {
         let url = peer_url(own);
         let mut members = self.members(server).await?;
+        ensure!(members.iter().all(|member| member["name"] != name), "member already exists");
         if !members.iter().any(|member| member["peerURLs"][0] == url) {
             let added = self
                 .call(server, "cluster/member/add", json!({"peerURLs": [url], "isLearner": true}))

@@ -4,7 +4,7 @@ use axum::body::Body;
 use axum::extract::Request;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
-use futures::stream;
+use futures::{TryStreamExt, stream};
 use prost::Message;
 use tonic::codec::{Codec, EncodeBody, SingleMessageCompressionOverride};
 use tonic::{Status, Streaming};
@@ -12,9 +12,15 @@ use tonic_prost::ProstCodec;
 
 /// Reads a call's one request.
 pub(super) async fn receive<T: Message + Default + 'static>(request: Request) -> Result<T, Status> {
+    receive_all(request).await?.pop().ok_or_else(|| Status::internal("missing request message"))
+}
+
+/// Reads a call's stream of requests to its end.
+pub(super) async fn receive_all<T: Message + Default + 'static>(
+    request: Request,
+) -> Result<Vec<T>, Status> {
     let decoder = ProstCodec::<(), T>::default().decoder();
-    let mut messages = Streaming::new_request(decoder, request.into_body(), None, None);
-    messages.message().await?.ok_or_else(|| Status::internal("missing request message"))
+    Streaming::new_request(decoder, request.into_body(), None, None).try_collect().await
 }
 
 /// Answers a call. On the wire, a unary answer is a stream of one.
@@ -156,4 +162,63 @@ pub(super) struct ResetRequest {
     pub graceful: bool,
     #[prost(bool, tag = 2)]
     pub reboot: bool,
+    #[prost(message, repeated, tag = 3)]
+    pub partitions: Vec<ResetPartitionSpec>,
+}
+
+#[derive(Message)]
+pub(super) struct ResetPartitionSpec {
+    #[prost(string, tag = 1)]
+    pub label: String,
+}
+
+#[derive(Message)]
+pub(super) struct BootstrapRequest {
+    #[prost(bool, tag = 1)]
+    pub recover_etcd: bool,
+}
+
+#[derive(Message)]
+pub(super) struct EtcdRemoveMemberByIdRequest {
+    #[prost(uint64, tag = 1)]
+    pub member_id: u64,
+}
+
+#[derive(Message)]
+pub(super) struct ReadRequest {
+    #[prost(string, tag = 1)]
+    pub path: String,
+}
+
+#[derive(Message)]
+pub(super) struct UpgradeRequest {
+    #[prost(string, tag = 1)]
+    pub image: String,
+    #[prost(bool, tag = 4)]
+    pub force: bool,
+}
+
+#[derive(Message)]
+pub(super) struct Upgrade {
+    #[prost(string, tag = 2)]
+    pub ack: String,
+}
+
+#[derive(Message)]
+pub(super) struct ServiceList {
+    #[prost(message, repeated, tag = 2)]
+    pub services: Vec<ServiceInfo>,
+}
+
+/// `talosctl` needs the last two to be there, if only empty.
+#[derive(Message)]
+pub(super) struct ServiceInfo {
+    #[prost(string, tag = 1)]
+    pub id: String,
+    #[prost(string, tag = 2)]
+    pub state: String,
+    #[prost(message, tag = 3)]
+    pub events: Option<()>,
+    #[prost(message, tag = 4)]
+    pub health: Option<()>,
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use prost::Message;
 use serde_json::Value;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use tonic::Status;
 
 use super::api::{Answer, unknown};
@@ -14,12 +14,15 @@ use super::etcd::Etcd;
 use super::{Install, Node, Standing, grpc};
 use crate::json::Lenient;
 use crate::kubernetes::servers::Membership;
-use crate::machine::Disk;
 use crate::record::locked;
 
 impl Node {
     /// Like the real one, this looks only at its own node: a second node would found a second cluster.
-    pub(super) async fn bootstrap(&self, install: &Install) -> Answer {
+    pub(super) async fn bootstrap(
+        &self,
+        install: &Install,
+        request: grpc::BootstrapRequest,
+    ) -> Answer {
         let config = self.config();
         if !config.is_control_plane() {
             return Err(Status::failed_precondition(
@@ -35,11 +38,14 @@ impl Node {
         let Some(&address) = self.machine.ports.addresses().first() else {
             return Err(Status::failed_precondition("bootstrap is not available yet"));
         };
-        let mut membership = locked(&install.membership);
-        if membership.is_some() {
+        let name = config.node_name(address);
+        if locked(&install.membership).is_some() || self.machine.files().join("etcd").exists() {
             return Err(Status::already_exists("etcd data directory is not empty"));
         }
-        *membership = Some(Membership::founder(&config.node_name(address), address));
+        if request.recover_etcd {
+            self.recover(&name, address).await.map_err(|error| unknown(&error))?;
+        }
+        *locked(&install.membership) = Some(Membership::founder(&name, address));
         self.machine.console.say("bootstrap request received");
         let world = &self.machine.world;
         world.record.count_bootstrap(&world.discovery.cluster(&config));
@@ -49,13 +55,18 @@ impl Node {
     pub(super) async fn etcd_members(&self) -> Answer {
         let etcd = self.etcd("member list")?;
         // Talos's etcd client waits for a server for as long as its caller does.
+        let give_up = Instant::now() + Duration::from_secs(15);
         let members = loop {
             match etcd.members(Ipv4Addr::LOCALHOST).await {
                 Ok(members) => break members,
+                Err(_) if Instant::now() > give_up => {
+                    return Err(Status::cancelled("context canceled"));
+                }
                 Err(error) if !error.is::<reqwest::Error>() => return Err(unknown(&error)),
                 Err(_) => sleep(Duration::from_millis(100)).await,
             }
         };
+        etcd.has_leader(Ipv4Addr::LOCALHOST).await.map_err(|error| unknown(&error))?;
         let member = |member: &Value| grpc::EtcdMember {
             id: member.text("/ID").parse().unwrap_or_default(),
             hostname: member.text("/name").into(),
@@ -100,20 +111,11 @@ impl Node {
         Ok(Vec::new())
     }
 
-    /// Without `graceful`, a member goes on being counted by the others.
-    pub(super) fn reset(&self, install: &Install, request: &grpc::ResetRequest) -> Answer {
-        if request.graceful || request.reboot {
-            return Err(Status::unimplemented(
-                "only a reset that is not graceful and powers off is played",
-            ));
-        }
-        if locked(&install.membership).is_some() {
-            let name = &self.machine.hardware.name;
-            self.machine.world.record.count_fault(&format!("{name} was wiped while in etcd"));
-        }
-        self.machine.erase(Disk::Blank).map_err(|error| unknown(&error))?;
-        self.machine.console.say("reset request received; the system disk is wiped");
-        self.shutdown.notify_one();
+    pub(super) async fn remove_member(&self, request: grpc::EtcdRemoveMemberByIdRequest) -> Answer {
+        let (etcd, id) = (self.etcd("etcd remove member")?, request.member_id.to_string().into());
+        let removed = etcd.remove(&[Ipv4Addr::LOCALHOST], &id).await;
+        removed.map_err(|error| unknown(&error.context("failed to remove member")))?;
+        self.machine.console.say(format_args!("removed etcd member {:x}", request.member_id));
         Ok(Vec::new())
     }
 

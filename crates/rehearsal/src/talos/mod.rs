@@ -7,22 +7,22 @@ mod control_plane;
 mod discovery;
 mod etcd;
 mod grpc;
+mod kubelet;
+mod lifecycle;
 mod membership;
 mod network;
+mod recovery;
 mod resources;
 
-use std::future;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use serde_json::json;
-use tokio::sync::{Notify, watch};
+use tokio::sync::watch;
 use tokio::time::sleep;
 
 use crate::internet::release;
 use crate::json::Lenient;
-use crate::kubernetes::kubelet;
 use crate::kubernetes::servers::{Membership, administrator};
 use crate::machine::{Addressing, CommandLine, Disk, Exit, Machine};
 use crate::net::{http, services};
@@ -31,6 +31,7 @@ use crate::record::locked;
 pub(crate) use api::admin_kubeconfig;
 use config::Config;
 pub(crate) use discovery::Discovery;
+use kubelet::Kubelet;
 
 const API_PORT: u16 = 50000;
 const INSTALL_TIME: Duration = Duration::from_secs(1);
@@ -39,7 +40,7 @@ const SHUTDOWN_TIME: Duration = Duration::from_millis(300);
 
 /// What is on the disk.
 pub(crate) struct Install {
-    version: String,
+    release: Mutex<Release>,
     /// Empty on a clone of an image, until its first boot.
     config: Mutex<Arc<Config>>,
     /// What a clone finds on its cloud-init drive.
@@ -48,6 +49,14 @@ pub(crate) struct Install {
     given: Addressing,
     /// Set once etcd has data, by a bootstrap or a join.
     membership: Mutex<Option<Membership>>,
+}
+
+/// What an image installs.
+#[derive(Clone)]
+struct Release {
+    version: String,
+    /// `None` unless it is from the Image Factory.
+    schematic: Option<String>,
 }
 
 /// One boot of Talos.
@@ -60,8 +69,19 @@ struct Node {
     config: watch::Sender<Option<Arc<Config>>>,
     has_time: watch::Sender<bool>,
     standing: watch::Sender<Standing>,
-    reboot: Notify,
-    shutdown: Notify,
+    boot: String,
+    /// The one sequence that may run, once it has been asked for.
+    ending: watch::Sender<Option<Ending>>,
+}
+
+/// How a boot ends.
+#[derive(Clone)]
+enum Ending {
+    Reboot,
+    Shutdown,
+    /// A reboot, with the EPHEMERAL partition wiped on the way.
+    Empty,
+    Upgrade(Release),
 }
 
 /// Where a control-plane node stands with etcd during one boot. At the next, it joins again.
@@ -130,7 +150,7 @@ async fn maintain(machine: &Arc<Machine>, version: &str) -> Result<Arc<Config>> 
 async fn install(machine: &Machine, config: Arc<Config>) -> Result<Exit> {
     network::from_config(machine, &config).await?;
     let image = config.machine.text("/install/image");
-    let version = pull_installer(machine, image)
+    let release = pull_installer(machine, image)
         .await
         .with_context(|| format!("failed to pull {image:?}"))?;
     let disk = config.machine.text("/install/disk");
@@ -139,12 +159,12 @@ async fn install(machine: &Machine, config: Arc<Config>) -> Result<Exit> {
         "install.diskSelector is not played"
     );
     machine.hardware.drive(disk)?;
-    machine.console.say(format_args!("installing Talos {version} on {disk}"));
+    machine.console.say(format_args!("installing Talos {} on {disk}", release.version));
     machine.erase(Disk::Blank)?;
     machine.partition(disk, crate::machine::Layout::Talos)?;
     sleep(INSTALL_TIME).await;
     let install = Install {
-        version,
+        release: Mutex::new(release),
         config: Mutex::new(config),
         user_data: None,
         given: Addressing::default(),
@@ -155,18 +175,21 @@ async fn install(machine: &Machine, config: Arc<Config>) -> Result<Exit> {
 }
 
 /// Returns the release that the image installs.
-async fn pull_installer(machine: &Machine, image: &str) -> Result<String> {
+async fn pull_installer(machine: &Machine, image: &str) -> Result<Release> {
     let (name, tag) =
         image.rsplit_once(':').filter(|(_, tag)| release(tag).is_some()).context("not found")?;
     let parts: Vec<_> = name.split('/').collect();
     services::reach(parts[0], &machine.ports.dns()).await?;
-    match parts[..] {
-        ["factory.talos.dev", "metal-installer" | "installer", id]
-            if machine.world.factory.knows(id) => {}
-        ["ghcr.io", "siderolabs", "installer"] => {}
+    let schematic = match parts[..] {
+        ["factory.talos.dev", "metal-installer" | "nocloud-installer" | "installer", id]
+            if machine.world.factory.knows(id) =>
+        {
+            Some(id.to_owned())
+        }
+        ["ghcr.io", "siderolabs", "installer"] => None,
         _ => bail!("not found"),
-    }
-    Ok(tag.to_owned())
+    };
+    Ok(Release { version: tag.to_owned(), schematic })
 }
 
 pub(crate) async fn boot_disk(machine: &Arc<Machine>, install: Arc<Install>) -> Result<Exit> {
@@ -176,7 +199,8 @@ pub(crate) async fn boot_disk(machine: &Arc<Machine>, install: Arc<Install>) -> 
         return Ok(exit);
     }
     let config = locked(&install.config).clone();
-    let node = Node::new(machine, &install.version, Some(install.clone()));
+    let release = locked(&install.release).clone();
+    let node = Node::new(machine, &release.version, Some(install.clone()));
     node.config.send_replace(Some(config.clone()));
     network::from_config(machine, &config).await?;
     let address =
@@ -184,7 +208,7 @@ pub(crate) async fn boot_disk(machine: &Arc<Machine>, install: Arc<Install>) -> 
     let name = config.node_name(address);
     machine
         .console
-        .say(format_args!("Talos {} booted from disk as {name} at {address}", install.version));
+        .say(format_args!("Talos {} booted from disk as {name} at {address}", release.version));
 
     let trust = machine.world.discovery.enrol(machine, &config, address).await?;
     let mut hosts: Vec<_> = machine.ports.addresses().iter().map(ToString::to_string).collect();
@@ -192,40 +216,28 @@ pub(crate) async fn boot_disk(machine: &Arc<Machine>, install: Arc<Install>) -> 
     let tls = trust.talos.issue(&name, "", &hosts)?.server(Some(&trust.talos.certificate))?;
     http::listen(API_PORT, tls, api::routes(node.clone())).await?;
 
+    let endpoint = administrator(&trust.kubernetes, config.endpoint())?;
+    let kubelet = Kubelet { node: &node, api: &endpoint, name: &name, address, release: &release };
     let services = async {
         node.keep_time().await;
-        kubelet::listen(&name).await?;
-        let is_control_plane = config.is_control_plane();
-        let is_tainted =
-            is_control_plane && config.cluster["allowSchedulingOnControlPlanes"] != true;
-        let description = kubelet::Node {
-            name: &name,
-            address,
-            system: format!("Talos ({})", install.version),
-            version: config.kubernetes_version(),
-            labels: if is_control_plane { json!({kubelet::CONTROL_PLANE: ""}) } else { json!({}) },
-            taints: is_tainted
-                .then(|| json!([{"key": kubelet::CONTROL_PLANE, "effect": "NoSchedule"}]))
-                .into(),
-        };
-        let endpoint = administrator(&trust.kubernetes, config.endpoint())?;
-        let kubelet = async {
-            kubelet::register(machine, &endpoint, description).await;
-            Box::pin(crate::addons::cilium::agent(&endpoint, machine)).await;
-            future::pending().await
-        };
         tokio::select! {
-            stopped = Box::pin(control_plane::run(&node, &install, &name, address)), if is_control_plane => stopped,
-            never = kubelet => never,
+            stopped = Box::pin(control_plane::run(&node, &install, &name, address)), if config.is_control_plane() => stopped,
+            stopped = Box::pin(kubelet.run()) => stopped,
         }
     };
-    let exit = tokio::select! {
-        stopped = services => stopped.map(|()| Exit::Kexec)?,
-        () = node.reboot.notified() => Exit::Kexec,
-        () = node.shutdown.notified() => Exit::PowerOff,
+    let asked = async {
+        let ending = node.ending.subscribe().wait_for(Option::is_some).await?.clone();
+        if let Some(Ending::Upgrade(_)) = ending {
+            kubelet.cordon().await?;
+        }
+        anyhow::Ok(ending)
+    };
+    let ending = tokio::select! {
+        stopped = services => stopped.map(|()| None)?,
+        ending = asked => ending?,
     };
     sleep(SHUTDOWN_TIME).await;
-    Ok(exit)
+    node.end(&install, ending.unwrap_or(Ending::Reboot))
 }
 
 impl Install {
@@ -243,8 +255,8 @@ impl Node {
             config: watch::Sender::new(None),
             has_time: watch::Sender::new(false),
             standing: watch::Sender::new(Standing::Staying),
-            reboot: Notify::new(),
-            shutdown: Notify::new(),
+            boot: crate::pki::token(),
+            ending: watch::Sender::new(None),
         })
     }
 

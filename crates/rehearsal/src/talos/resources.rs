@@ -1,4 +1,4 @@
-//! The COSI state behind `talosctl get`, holding the machine's links and disks.
+//! The COSI state behind `talosctl get`, holding the machine's links, its disks and one manifest.
 
 use axum::extract::Request;
 use axum::response::Response;
@@ -6,18 +6,15 @@ use prost::Message;
 use serde_json::{Value, json};
 use tonic::Status;
 
-use super::grpc;
+use super::{Node, grpc};
 use crate::site::Hardware;
 
 const DEFINITIONS: &str = "ResourceDefinitions.meta.cosi.dev";
 const LINKS: &str = "LinkStatuses.net.talos.dev";
+const MANIFESTS: &str = "Manifests.kubernetes.talos.dev";
 const DISKS: &str = "Disks.block.talos.dev";
 
-pub(super) async fn answer(
-    hardware: &Hardware,
-    path: &str,
-    request: Request,
-) -> Result<Response, Status> {
+pub(super) async fn answer(node: &Node, path: &str, request: Request) -> Result<Response, Status> {
     let found = |resources: Vec<Resource>| {
         Ok(grpc::send(
             resources.into_iter().map(|resource| Found { resource: Some(resource) }).collect(),
@@ -25,11 +22,11 @@ pub(super) async fn answer(
     };
     match path {
         "/cosi.resource.State/List" => {
-            found(list(hardware, &grpc::receive::<ListRequest>(request).await?.kind))
+            found(list(node, &grpc::receive::<ListRequest>(request).await?.kind))
         }
         "/cosi.resource.State/Get" => {
             let GetRequest { kind, id } = grpc::receive(request).await?;
-            let mut resources = list(hardware, &kind);
+            let mut resources = list(node, &kind);
             resources.retain(|resource| {
                 resource.metadata.as_ref().is_some_and(|metadata| metadata.id == id)
             });
@@ -42,14 +39,22 @@ pub(super) async fn answer(
     }
 }
 
-fn list(hardware: &Hardware, kind: &str) -> Vec<Resource> {
+fn list(node: &Node, kind: &str) -> Vec<Resource> {
+    let hardware = &node.machine.hardware;
     match kind {
         DEFINITIONS => vec![
             definition(LINKS, "network", &["link", "links", "linkstatus", "linkstatuses"]),
             definition(DISKS, "runtime", &["disk", "disks"]),
+            definition(MANIFESTS, "controlplane", &["manifest", "manifests"]),
         ],
         LINKS => links(hardware),
         DISKS => disks(hardware),
+        MANIFESTS if node.config().is_control_plane() => {
+            let metadata = json!({"name": "kubeconfig-in-cluster", "namespace": "kube-system"});
+            let data = json!({"kubeconfig": node.config().endpoint()});
+            let objects = json!([{"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}]);
+            vec![resource("controlplane", MANIFESTS, "11-kube-config-in-cluster", &objects)]
+        }
         _ => Vec::new(),
     }
 }

@@ -88,6 +88,14 @@ async fn answer(
                 tokio::spawn(config_file(router, request)).await.unwrap_or_else(|it| Err(it.into()))
             }
             "show" => show(&router, &request),
+            "retrieve" if request["op"] == "showConfig" && request["configFormat"] == "raw" => {
+                Ok(network.config.text())
+            }
+            "poweroff" if request["op"] == "poweroff" && request["path"] == json!(["now"]) => {
+                router.machine.console.say("powering off");
+                router.machine.switch_off();
+                Ok(String::new())
+            }
             _ => return StatusCode::NOT_FOUND.into_response(),
         };
         (if result.is_ok() { StatusCode::OK } else { StatusCode::BAD_REQUEST }, result)

@@ -104,6 +104,20 @@ impl Config {
         lines.collect()
     }
 
+    /// As [`Self::load`] reads it, without a footer.
+    pub(super) fn text(&self) -> String {
+        let entries = self.children.iter().map(|(word, node)| {
+            if node.children.values().any(|child| child.is_value) {
+                node.children.keys().flat_map(|value| [word, " \"", value, "\"\n"]).collect()
+            } else if node.children.is_empty() {
+                format!("{word}\n")
+            } else {
+                format!("{word} {{\n{}}}\n", node.text())
+            }
+        });
+        entries.collect()
+    }
+
     /// What `system_login.py` does to a password at every commit, with a new salt.
     pub(super) fn hash_passwords(&mut self) {
         for user in self.set("system login user").children.values_mut() {

@@ -1,6 +1,8 @@
 //! The config that Harvester's unattended installer fetches.
 
-use seedbed_model::{BondMode, Harvester, HarvesterNode, Lab, Lock, MANAGEMENT_UPLINK, Version};
+use seedbed_model::{
+    BondMode, Harvester, HarvesterNode, Item, Lab, Lock, MANAGEMENT_UPLINK, Machine, Version,
+};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -28,6 +30,12 @@ pub struct Webhook {
 /// The address of one file of a release, such as `amd64.iso`.
 pub fn release_file(version: Version, file: &str) -> String {
     format!("https://releases.rancher.com/harvester/v{version}/harvester-v{version}-{file}")
+}
+
+/// The first node does, unless the cluster has since outlived one of its nodes.
+pub fn creates_cluster(lock: &Lock, harvester: &Harvester, machine: &Item<Machine>) -> bool {
+    harvester.nodes.first().is_some_and(|first| first.machine.is(machine))
+        && !lock.clusters.get(crate::argocd::HARVESTER).is_some_and(|built| built.joins)
 }
 
 /// The whole config of one node.
@@ -65,7 +73,7 @@ fn config(
     secrets: &InstallSecrets<'_>,
 ) -> Value {
     let (machine, network) = (&node.machine, &harvester.network);
-    let creates = harvester.nodes.first().is_some_and(|first| first.machine.is(machine));
+    let creates = creates_cluster(lock, harvester, machine);
     // The tenth address of the service range, as in the installer's default.
     let cluster_dns = harvester.service_subnet.hosts().nth(9);
     let enables_pci = creates && harvester.nodes.iter().any(|node| !node.machine.pci.is_empty());

@@ -17,7 +17,8 @@ impl Site {
         let for_platform =
             self.lab.platform.iter().flat_map(|_| [Program::Talosctl, Program::Helm]);
         let for_secrets = self.lab.secrets.is_none().then_some([Program::Sops, Program::AgeKeygen]);
-        for_secrets.into_iter().flatten().chain(for_platform)
+        let for_backups = (!self.parts().is_empty()).then_some(Program::Age);
+        for_secrets.into_iter().flatten().chain(for_platform).chain(for_backups)
     }
 
     /// The programs that the lab needs, and that are absent or damaged.

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::API_VERSION;
 use crate::health;
 
-pub(super) const SCHEDULES: Collection<'_> = Collection {
+pub(crate) const SCHEDULES: Collection<'_> = Collection {
     api_version: API_VERSION,
     plural: "schedulevmbackups",
     namespace: Some(NAMESPACE),

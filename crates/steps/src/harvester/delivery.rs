@@ -15,6 +15,9 @@ use crate::Site;
 use crate::apply::{applied, apply_all};
 use crate::argocd::{self, Goal};
 
+/// Every generated manifest has this annotation.
+pub(crate) const WAVE: &str = "argocd.argoproj.io/sync-wave";
+
 /// Ends when Harvester has every manifest.
 pub(super) async fn everything(site: &Site, progress: &Progress<'_>) -> Result<(), Failure> {
     match site.lab.platform {
@@ -66,16 +69,28 @@ async fn in_waves(site: &Site, objects: &[Value], progress: &Progress<'_>) -> Re
 
 /// The folder's manifests, the user's own among them, in the order that Argo CD would take.
 pub(super) fn manifests(site: &Site) -> Result<Vec<Value>> {
+    let mut objects = read(site, |_| Ok(true))?;
+    objects.sort_by_key(|object| (wave(object), object["kind"] != "Namespace"));
+    Ok(objects)
+}
+
+/// Only those that the user wrote.
+pub(crate) fn own_manifests(site: &Site) -> Result<Vec<Value>> {
+    read(site, |path| Ok(!site.folder.holds_generated(path)?))
+}
+
+fn read(site: &Site, is_wanted: impl Fn(&str) -> Result<bool>) -> Result<Vec<Value>> {
     let mut objects = Vec::new();
-    for path in site.folder.files()?.iter().map(std::path::Path::new) {
+    for file in site.folder.files()? {
+        let path = std::path::Path::new(&file);
         if path.starts_with(FOLDER)
             && path.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json")
+            && is_wanted(&file)?
         {
             let read = || parse(&std::fs::read_to_string(site.folder.root().join(path))?);
-            objects.extend(read().with_context(|| format!("cannot read {}", path.display()))?);
+            objects.extend(read().with_context(|| format!("cannot read {file}"))?);
         }
     }
-    objects.sort_by_key(|object| (wave(object), object["kind"] != "Namespace"));
     Ok(objects)
 }
 
@@ -86,6 +101,5 @@ pub(super) fn manifests_through(site: &Site, last: Wave) -> Result<Vec<Value>> {
 }
 
 fn wave(object: &Value) -> i32 {
-    let wave = object["metadata"]["annotations"]["argocd.argoproj.io/sync-wave"].as_str();
-    wave.and_then(|wave| wave.parse().ok()).unwrap_or(0)
+    crate::health::annotation(object, WAVE).and_then(|wave| wave.parse().ok()).unwrap_or(0)
 }

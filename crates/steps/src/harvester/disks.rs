@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::{Site, health};
 
-pub(super) const NODES: Collection<'_> = Collection {
+pub(crate) const NODES: Collection<'_> = Collection {
     api_version: "longhorn.io/v1beta2",
     plural: "nodes",
     namespace: Some("longhorn-system"),
@@ -67,7 +67,7 @@ impl Step for Disks<'_> {
 }
 
 /// Holds if Longhorn can use each node's disk, and the disk has its tags.
-pub(super) fn storage(harvester: &Harvester, live: &[Value]) -> Seen {
+pub(crate) fn storage(harvester: &Harvester, live: &[Value]) -> Seen {
     let machines = || harvester.nodes.iter().map(|node| &*node.machine);
     health::each(live, machines().map(|machine| machine.name.as_str()), |node| {
         fault(node, machines().find(|machine| machine.name.as_str() == name(node))?)

@@ -11,7 +11,9 @@ use secrecy::ExposeSecret;
 use seedbed_engine::{Advise, Failure, Progress, Seen, Step};
 use seedbed_model::{Harvester, PhysicalNode};
 use seedbed_netboot::{Armed, BootOrder, Payload, Token, Urls, What};
-use seedbed_render::harvester::{InstallSecrets, Webhook, install_config, release_file};
+use seedbed_render::harvester::{
+    InstallSecrets, Webhook, creates_cluster, install_config, release_file,
+};
 
 use crate::downloads::{
     HARVESTER_FILES, HARVESTER_INITRD, HARVESTER_ISO, HARVESTER_KERNEL, HARVESTER_ROOTFS,
@@ -94,11 +96,8 @@ impl Install<'_> {
     /// The first node's config creates a cluster, whatever already holds the VIP.
     pub(crate) async fn refuse_second_cluster(&self) -> Result<(), Failure> {
         let Self { site, harvester, node } = self;
-        let mut nodes = harvester.nodes.iter();
-        let creates = nodes
-            .next()
-            .is_some_and(|first| first.machine.name.as_str() == node.machine.name.as_str());
-        if creates && nodes.next().is_some() && site.rancher(harvester).await.is_ok() {
+        let creates = creates_cluster(&site.lock(), harvester, node.machine);
+        if creates && harvester.nodes.len() > 1 && site.rancher(harvester).await.is_ok() {
             return Err(Failure::new(
                 format!(
                     "Harvester already runs at {}, and {} would create a second cluster there",

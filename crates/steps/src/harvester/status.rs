@@ -2,23 +2,16 @@
 
 use anyhow::Result;
 use futures::FutureExt;
-use seedbed_drivers::kubernetes::{Collection, condition};
+use seedbed_drivers::kubernetes::condition;
 use seedbed_engine::Seen;
 use seedbed_model::Harvester;
 use seedbed_plan::Cluster;
-use seedbed_render::harvester::NAMESPACE;
 
 use super::devices::{self, Devices};
 use super::terraform::Terraform;
-use super::{SETTINGS, backups, disks, images, networks};
+use super::{ATTACHMENTS, SETTINGS, backups, disks, images, networks};
 use crate::status::{Probe, found};
 use crate::{Site, health};
-
-const ATTACHMENTS: Collection<'_> = Collection {
-    api_version: "k8s.cni.cncf.io/v1",
-    plural: "network-attachment-definitions",
-    namespace: Some(NAMESPACE),
-};
 
 pub(crate) fn probes<'a>(site: &'a Site, harvester: &'a Harvester) -> Vec<Probe<'a>> {
     let has_cards = harvester.nodes.iter().any(|node| !node.machine.pci.is_empty());

@@ -5,9 +5,8 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use async_trait::async_trait;
-use secrecy::ExposeSecret;
 use seedbed_drivers::Progress as Transfer;
 use seedbed_drivers::kubernetes::{Kubernetes, condition};
 use seedbed_drivers::rancher::ImageFile;
@@ -18,7 +17,6 @@ use seedbed_render::harvester::{NAMESPACE, Wave};
 use serde_json::Value;
 
 use super::{delivery, images};
-use crate::secrets::Secret;
 use crate::{Site, health};
 
 /// Longhorn hashes the whole file after its last byte.
@@ -98,9 +96,7 @@ impl Upload<'_> {
 
     async fn send(&self, file: ImageFile, progress: &Progress<'_>) -> Result<()> {
         let rancher = self.site.rancher(self.harvester).await?;
-        let password = self.site.secrets.get(&Secret::HarvesterAdminPassword).await?;
-        let session = rancher.login(password.expose_secret()).await?;
-        let session = session.context("Harvester refuses `harvesterAdminPassword`")?;
+        let session = self.site.harvester_session(&rancher).await?;
         let on_transfer = |transfer: Transfer| progress.saw(crate::downloads::share(transfer));
         session.upload((NAMESPACE, self.name), file, &on_transfer).await
     }

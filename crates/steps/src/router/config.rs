@@ -23,7 +23,7 @@ const CONFIRM_MINUTES: u32 = 3;
 /// Enough for the timer to run out and for the router to restart, if that is how it goes back.
 const DEADLINE: Duration = Duration::from_mins(10);
 /// Under `.seedbed/`: the last config that held somebody's own changes.
-const REPLACED_FILE: &str = "credentials/router-replaced.txt";
+pub(super) const REPLACED_FILE: &str = "credentials/router-replaced.txt";
 
 pub(crate) struct Configure<'a> {
     pub(crate) site: &'a Site,
@@ -56,15 +56,8 @@ impl Step for Configure<'_> {
     }
 
     async fn act(&self, progress: &Progress<'_>) -> Result<(), Failure> {
-        let site = self.site;
-        site.holds_boot_address().advise("the router is changed only from the boot network")?;
-        let (wanted, address) = (site.router_config().await?, *site.lab.boot.network.gateway);
-        let old = match site.router_address() {
-            old if old == address => None,
-            old => Some(site.router_api(old).await?),
-        };
-        let new = site.router_api(address).await?;
-        Change { site, progress, wanted, address, new, old }.make().await
+        let facts = change(self.site, self.site.router_config().await?, progress).await?;
+        Ok(self.site.record(|lock| lock.router = Some(facts))?)
     }
 
     fn advice(&self) -> String {
@@ -75,6 +68,22 @@ impl Step for Configure<'_> {
     }
 }
 
+/// Has the router run and save a config, or else keep the one that it has.
+pub(super) async fn change(
+    site: &Site,
+    wanted: LiveConfig,
+    progress: &Progress<'_>,
+) -> Result<RouterFacts, Failure> {
+    site.holds_boot_address().advise("the router is changed only from the boot network")?;
+    let (before, address) = (site.router_address(), *site.lab.boot.network.gateway);
+    let old = match site.former_router_api(before).await? {
+        None if before != address => Some(site.router_api(before).await?),
+        former => former,
+    };
+    let new = site.router_api(address).await?;
+    Change { site, progress, wanted, address, new, old }.make().await
+}
+
 struct Change<'a, 'b> {
     site: &'a Site,
     progress: &'a Progress<'b>,
@@ -82,12 +91,12 @@ struct Change<'a, 'b> {
     address: Ipv4Addr,
     /// The API at `address`.
     new: Vyos,
-    /// The API where it was, if the change moves it.
+    /// The API as it was, if the change moves it or gives it new secrets.
     old: Option<Vyos>,
 }
 
 impl Change<'_, '_> {
-    async fn make(&self) -> Result<(), Failure> {
+    async fn make(&self) -> Result<RouterFacts, Failure> {
         let Self { site, progress, wanted, address, new, .. } = self;
         let look = async || Ok(self.find().await);
         let (mut api, mut before) = progress.poll("the router's API", DEADLINE, look).await?;
@@ -113,8 +122,7 @@ impl Change<'_, '_> {
             if went_through {
                 new.save().await?;
                 let (stamp, running) = (wanted.stamp.clone(), hash(&running));
-                let facts = RouterFacts { address: *address, stamp, running };
-                return Ok(site.record(|lock| lock.router = Some(facts))?);
+                return Ok(RouterFacts { address: *address, stamp, running });
             }
             (api, before) = (new, running);
         }
@@ -146,7 +154,7 @@ impl Change<'_, '_> {
     }
 
     /// Undoes what a failed commit has left in force, and fails with the router's `words`.
-    async fn give_up(&self, words: &str, before: &SecretString) -> Result<(), Failure> {
+    async fn give_up(&self, words: &str, before: &SecretString) -> Result<RouterFacts, Failure> {
         let look = async || Ok(self.find().await);
         let (api, now) = self.progress.poll("the router after a refusal", DEADLINE, look).await?;
         if hash(&now) != hash(before) || carries(&now, &self.wanted) {
@@ -210,7 +218,7 @@ pub(super) fn difference(
     }
 }
 
-fn is_edited(facts: &RouterFacts, running: &SecretString) -> bool {
+pub(super) fn is_edited(facts: &RouterFacts, running: &SecretString) -> bool {
     let text = running.expose_secret();
     let has_later_stamp = text.contains("lo description 'seedbed-") && !text.contains(&facts.stamp);
     !has_later_stamp && hash(running) != facts.running

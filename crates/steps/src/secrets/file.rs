@@ -45,13 +45,56 @@ impl File {
 
     /// Stores one secret. The first makes the file, and the age key if there is none.
     pub(super) async fn set(&self, secret: &Secret, value: SecretString) -> Result<()> {
+        let name = secret.name();
+        self.change(async |sops, file| sops.set(file, &name, value.expose_secret()).await).await
+    }
+
+    pub(super) async fn remove(&self, secret: &Secret) -> Result<()> {
+        self.change(async |sops, file| sops.unset(file, &secret.name()).await).await
+    }
+
+    pub(super) async fn share(&self, recipient: &str, opens: bool) -> Result<bool> {
+        // No error quotes it, since it may be the secret half.
+        ensure!(
+            recipient.starts_with("age1") && recipient.bytes().all(|it| it.is_ascii_alphanumeric()),
+            "a recipient is the public half of an age key, as `age-keygen -y` prints it; it starts with age1"
+        );
+        let recipients = || {
+            let file = read_if_present(&self.path)?;
+            sops::recipients(&file.with_context(|| format!("there is no {SECRETS_FILE} yet"))?)
+        };
+        let changes = recipients()?.iter().any(|known| known == recipient) != opens;
+        if changes && !opens {
+            let age_keygen = self.programs.fetch(Program::AgeKeygen).await?;
+            let own = keys::age_recipient(&age_keygen, &self.age_key).await?;
+            ensure!(own != recipient, "that is this workstation's own key; remove it from another");
+        }
+        if changes {
+            self.change(async |sops, file| sops.share(file, recipient, opens).await).await?;
+        }
+        // Only files that sops makes from now on go by this. The rest of it may be the user's.
+        let (config, all) = (read_if_present(&self.config)?.unwrap_or_default(), recipients()?);
+        let rewrite = |line: &str| match line.split_once("age: ") {
+            Some((start, listed)) if all.iter().any(|it| listed.contains(it)) => {
+                format!("{start}age: {}\n", all.join(","))
+            }
+            _ => line.to_owned(),
+        };
+        let rewritten: String = config.split_inclusive('\n').map(rewrite).collect();
+        if rewritten != config {
+            write(&self.config, rewritten.as_bytes(), Access::Shared)?;
+        }
+        Ok(changes)
+    }
+
+    async fn change(&self, edit: impl AsyncFnOnce(&Sops, &str) -> Result<String>) -> Result<()> {
         let mut clear = self.clear.lock().await;
         let sops = self.sops().await?;
         let encrypted = match read_if_present(&self.path)? {
             Some(encrypted) => encrypted,
             None => self.create(&sops).await?,
         };
-        let changed = sops.set(&encrypted, &secret.name(), value.expose_secret()).await;
+        let changed = edit(&sops, &encrypted).await;
         write(&self.path, changed.with_context(|| self.cannot_open())?.as_bytes(), Access::Shared)?;
         *clear = None;
         Ok(())

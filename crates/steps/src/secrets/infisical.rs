@@ -62,6 +62,14 @@ impl Project {
         Ok(())
     }
 
+    pub(super) async fn remove(&self, secret: &Secret) -> Result<()> {
+        let (mut state, name) = (self.state.lock().await, secret.name());
+        let (client, entries) = self.open(&mut state).await?;
+        client.delete(&name).await.with_context(|| format!("cannot delete `{name}` in {self}"))?;
+        entries.remove(&name);
+        Ok(())
+    }
+
     async fn open<'a>(
         &self,
         State { client, entries }: &'a mut State,

@@ -25,6 +25,8 @@ pub enum Secret {
     /// The same, under the same name, for a remote over SSH.
     GitKey,
     Service(ServiceSecret),
+    /// The value from before a rotation, until the lab has taken the new one.
+    Former(Box<Self>),
 }
 
 pub fn needed(lab: &Lab) -> Vec<Secret> {
@@ -68,6 +70,7 @@ impl Secret {
             Self::RouterCertificate => "routerCertificate",
             Self::BmcLogin(machine) => return format!("bmcLogin.{machine}"),
             Self::GitPassword | Self::GitKey => "gitCredential",
+            Self::Former(secret) => return format!("{}.former", secret.name()),
         }
         .to_owned()
     }
@@ -88,6 +91,7 @@ impl Secret {
                 return format!("the login of {machine}'s BMC, as user:password");
             }
             Self::Service(secret) => secret.purpose(),
+            Self::Former(secret) => return secret.purpose(),
             Self::GitPassword => "Argo CD's read access to the git remote, as user:token",
             Self::GitKey => "Argo CD's read access to the git remote, as an OpenSSH private key",
         }
@@ -110,6 +114,10 @@ impl Secret {
         self.is_users() || matches!(self, Self::HarvesterAdminPassword | Self::RouterPassword)
     }
 
+    pub(super) fn former(&self) -> Self {
+        Self::Former(Box::new(self.clone()))
+    }
+
     /// Whether its value runs over several lines.
     pub fn is_file(&self) -> bool {
         matches!(self, Self::SshKey | Self::Talos | Self::GitKey | Self::RouterCertificate)
@@ -127,6 +135,9 @@ impl Secret {
 
     /// The value to store, from what was typed or piped in. No error quotes it.
     pub fn clean(&self, given: &str) -> Result<SecretString> {
+        if let Self::Former(secret) = self {
+            return secret.clean(given);
+        }
         let lines: Vec<_> =
             given.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).lines().collect();
         ensure!(!lines.is_empty(), "the value is empty");
@@ -158,7 +169,7 @@ impl Secret {
                 "the router takes 12 or more letters, digits and `+/=._-`"
             ),
             Self::RouterCertificate => _ = vyos::Identity::parse(&value)?,
-            Self::HarvesterNodePassword => {}
+            Self::HarvesterNodePassword | Self::Former(_) => {}
         }
         Ok(value)
     }

@@ -40,7 +40,33 @@ impl Store {
         }
     }
 
-    pub(crate) async fn get(&self, secret: &Secret) -> Result<SecretString> {
+    /// Lets one more age key open the secrets, or one fewer. Says whether that changed anything.
+    pub async fn share(&self, recipient: &str, opens: bool) -> Result<bool> {
+        match &self.0 {
+            Place::File(file) => file.share(recipient, opens).await,
+            Place::Infisical(_) => {
+                anyhow::bail!("{self} has no age keys; give access in Infisical")
+            }
+        }
+    }
+
+    /// Its value from before a rotation that is not finished.
+    pub(crate) async fn former(&self, secret: &Secret) -> Result<Option<SecretString>> {
+        let former = secret.former();
+        if !self.names().await?.contains(&former.name()) {
+            return Ok(None);
+        }
+        self.get(&former).await.map(Some)
+    }
+
+    pub(super) async fn remove(&self, secret: &Secret) -> Result<()> {
+        match &self.0 {
+            Place::File(file) => file.remove(secret).await,
+            Place::Infisical(project) => project.remove(secret).await,
+        }
+    }
+
+    pub async fn get(&self, secret: &Secret) -> Result<SecretString> {
         match &self.0 {
             Place::File(file) => file.get(secret).await,
             Place::Infisical(project) => project.get(secret).await,

@@ -100,7 +100,12 @@ mod tests {
 
     #[test]
     fn the_seed_stays_until_every_heir_votes() {
-        let member = |name: &str, learner| EtcdMember { hostname: name.into(), learner };
+        let member = |name: &str, learner| EtcdMember {
+            hostname: name.into(),
+            learner,
+            id: String::new(),
+            address: None,
+        };
         let may = |members: &[_]| may_leave(members, ["cp-1"].into_iter()).is_ok();
         assert!(!may(&[member(SEED, false)]));
         assert!(!may(&[member(SEED, false), member("cp-1", true)]));

@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use crate::apply::is_malformed;
 
-const RELEASES: Collection<'_> =
+pub(crate) const RELEASES: Collection<'_> =
     Collection { api_version: "helm.m.crossplane.io/v1beta1", plural: "releases", namespace: None };
-const OBJECTS: Collection<'_> = Collection {
+pub(crate) const OBJECTS: Collection<'_> = Collection {
     api_version: "kubernetes.m.crossplane.io/v1alpha1",
     plural: "objects",
     namespace: None,

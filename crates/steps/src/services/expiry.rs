@@ -32,7 +32,7 @@ pub(crate) fn is_wearing_out(kubeconfig: &SecretString) -> bool {
     matches!(certificates::login_expiry(kubeconfig), Ok(Some(end)) if end < Timestamp::now() + NOTICE)
 }
 
-pub(super) async fn of_platform(site: &Site) -> Result<String> {
+pub(crate) async fn of_platform(site: &Site) -> Result<String> {
     let platform = site.lab.platform.as_ref().context("the lab has no `platform`")?;
     let server =
         SocketAddrV4::new(platform.endpoint().context("it has no control-plane node")?, API_PORT);
@@ -58,7 +58,7 @@ pub(super) async fn of_platform(site: &Site) -> Result<String> {
     soonest(&all, Timestamp::now())
 }
 
-pub(super) async fn of_harvester(site: &Site) -> Result<String> {
+pub(crate) async fn of_harvester(site: &Site) -> Result<String> {
     let harvester = site.lab.harvester.as_ref().context("the lab has no `harvester`")?;
     let end = certificates::served_expiry(SocketAddrV4::new(*harvester.vip, API_PORT)).await?;
     let cure = "turn on Harvester's setting `auto-rotate-rke2-certs`";

@@ -5,72 +5,14 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures::future::join_all;
 use seedbed_drivers::kubernetes::Kubernetes;
-use seedbed_drivers::talos::Effect;
-use seedbed_engine::{Advise, Failure, Progress, Seen, Step};
-use seedbed_model::{Item, Platform, PlatformNode, Role};
+use seedbed_engine::{Failure, Progress, Seen, Step};
+use seedbed_model::{Item, Platform, PlatformNode};
 use seedbed_plan::Cluster;
 
-use super::{etcd, machine_config};
 use crate::Site;
 
 /// A node pulls each of its images from the internet before it can answer.
-const DEADLINE: Duration = Duration::from_mins(15);
-
-/// Keeps a node's config equal to what the lab file gives.
-pub(crate) struct Configure<'a> {
-    pub(crate) site: &'a Site,
-    pub(crate) node: &'a Item<PlatformNode>,
-}
-
-#[async_trait(?Send)]
-impl Step for Configure<'_> {
-    async fn observe(&self) -> Result<Seen, Failure> {
-        let config = machine_config(self.site, self.node).await?;
-        Ok(match self.site.talos_node(*self.node.address).await?.effect_of(&config).await {
-            Ok(Effect::Nothing) => Seen::Holds(()),
-            Ok(_) => Seen::NotYet("its config differs from the lab file's".to_owned()),
-            Err(error) => Seen::NotYet(format!("{error:#}")),
-        })
-    }
-
-    async fn act(&self, progress: &Progress<'_>) -> Result<(), Failure> {
-        let config = machine_config(self.site, self.node).await?;
-        let node = self.site.talos_node(*self.node.address).await?;
-        let name = &self.node.name;
-        let answers = async || Ok(node.effect_of(&config).await.into());
-        let effect = progress.poll(&format!("{name} to answer"), DEADLINE, answers).await?;
-        if effect == Effect::Nothing {
-            return Ok(());
-        }
-        let votes = *self.node.role == Role::ControlPlane && self.site.is_bootstrapped();
-        if votes && effect == Effect::Restart {
-            let spared = async || Ok(etcd::can_spare(self.site, self.node).await);
-            progress.poll(&format!("etcd to be able to spare {name}"), DEADLINE, spared).await.advise(
-                "this change restarts the node: bring the other members back, or take a lost one \
-                 out with `talosctl etcd remove-member`",
-            )?;
-        }
-        node.reconfigure(&config).await?;
-        let current = async || match node.effect_of(&config).await {
-            Ok(Effect::InPlace | Effect::Restart) => Ok(Seen::NotYet("its old config".to_owned())),
-            answer => Ok(answer.map(drop).into()),
-        };
-        progress.poll(&format!("{name} to run its config"), DEADLINE, current).await?;
-        // Its API is back before its etcd is, and the next node's restart could cost the quorum.
-        if votes {
-            let rejoined = async || Ok(node.etcd_members().await.map(drop).into());
-            progress.poll(&format!("etcd on {name}"), DEADLINE, rejoined).await?;
-        }
-        Ok(())
-    }
-
-    fn advice(&self) -> String {
-        format!(
-            "check that {} is switched on and can be reached at {}",
-            self.node.name, self.node.address
-        )
-    }
-}
+pub(super) const DEADLINE: Duration = Duration::from_mins(15);
 
 /// One etcd bootstrap, ever, on one node.
 pub(crate) struct Bootstrap<'a> {

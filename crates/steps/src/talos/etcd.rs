@@ -7,31 +7,44 @@ use futures::future::{OptionFuture, join_all};
 use seedbed_drivers::talos::{API_PORT, EtcdMember};
 use seedbed_engine::Seen;
 use seedbed_model::{Item, Platform, PlatformNode};
-use seedbed_render::metal::SEED;
 
 use crate::Site;
 use crate::install::listens;
 
 /// Asks every node, since the living go on listing a member that is dead.
-pub(crate) async fn check<'a>(site: &Site, platform: &'a Platform) -> Result<String> {
+pub(crate) async fn check(site: &Site, platform: &Platform) -> Result<String> {
+    check_on(site, platform.control_plane()).await
+}
+
+pub(super) async fn check_on<'a>(
+    site: &Site,
+    nodes: impl Iterator<Item = &'a Item<PlatformNode>>,
+) -> Result<String> {
     let ask = async |node: &'a Item<PlatformNode>| {
         (node.name.as_str(), members_at(site, *node.address).await)
     };
-    judge(&join_all(platform.control_plane().map(ask)).await)
+    judge(&join_all(nodes.map(ask)).await)
 }
 
 /// Holds unless a restart of `node` would cost a quorum that a silent member could still save.
 pub(super) async fn can_spare(site: &Site, node: &Item<PlatformNode>) -> Seen {
     // A member that is not working has no vote to lose, and the change may be its cure.
     let Ok(members) = members_at(site, *node.address).await else { return Seen::Holds(()) };
-    let others = members.iter().filter(|it| !it.learner && it.hostname != node.name.as_str());
-    let others = join_all(others.map(async |EtcdMember { hostname, .. }| {
-        let known = site.lab.platform.as_ref().and_then(|it| it.nodes.named(hostname));
-        let address = known.map(|it| *it.address).or(site.seed().filter(|_| hostname == SEED));
-        let answer = OptionFuture::from(address.map(|address| members_at(site, address))).await;
-        (hostname.as_str(), answer.is_some_and(|answer| answer.is_ok()))
-    }));
-    Seen::unless(missed(&others.await))
+    Seen::unless(missed(&other_voters(site, &members, node.name.as_str()).await))
+}
+
+/// Each voter but one, and whether it answers.
+pub(crate) async fn other_voters<'a>(
+    site: &Site,
+    members: &'a [EtcdMember],
+    but: &str,
+) -> Vec<(&'a str, bool)> {
+    let others = members.iter().filter(|it| !it.learner && it.hostname != but);
+    let ask = async |member: &'a EtcdMember| {
+        let answer = OptionFuture::from(member.address.map(|it| members_at(site, it))).await;
+        (member.hostname.as_str(), answer.is_some_and(|answer| answer.is_ok()))
+    };
+    join_all(others.map(ask)).await
 }
 
 /// Takes each other voter, and whether it answers.
@@ -41,7 +54,7 @@ fn missed(others: &[(&str, bool)]) -> Option<String> {
     (!silent.is_empty() && !keeps_quorum).then(|| format!("no answer from {}", silent.join(", ")))
 }
 
-async fn members_at(site: &Site, address: Ipv4Addr) -> Result<Vec<EtcdMember>> {
+pub(crate) async fn members_at(site: &Site, address: Ipv4Addr) -> Result<Vec<EtcdMember>> {
     ensure!(listens(address, API_PORT).await, "nothing answers at {address}");
     site.talos_node(address).await?.etcd_members().await
 }
@@ -60,7 +73,7 @@ fn judge(answers: &[(&str, Result<Vec<EtcdMember>>)]) -> Result<String> {
     for member in members.into_iter().flatten() {
         if answers.iter().all(|(name, _)| member.hostname != *name) {
             faults.push(format!(
-                "{} is a member that lab.yaml lacks; take it out with `talosctl etcd leave` or `remove-member`",
+                "{0} is a member that lab.yaml lacks; take it out with `seedbed up --remove node/{0}`",
                 member.hostname
             ));
         }
@@ -87,8 +100,12 @@ mod tests {
     #[test]
     fn a_member_that_is_dead_learning_or_unknown_is_a_fault() {
         let list = |members: &[(&str, bool)]| -> Result<Vec<_>> {
-            let member =
-                |&(name, learner): &(&str, _)| EtcdMember { hostname: name.into(), learner };
+            let member = |&(name, learner): &(&str, _)| EtcdMember {
+                hostname: name.into(),
+                learner,
+                id: String::new(),
+                address: None,
+            };
             Ok(members.iter().map(member).collect())
         };
         let both = [("a", false), ("b", false)];

@@ -16,7 +16,7 @@ use super::{TENANT_CLUSTERS, field, secrets};
 use crate::services::composed::{Composed, Fault};
 use crate::{Site, health};
 
-const CLUSTERS: Collection<'_> = Collection {
+pub(crate) const CLUSTERS: Collection<'_> = Collection {
     api_version: "cluster.x-k8s.io/v1beta2",
     plural: "clusters",
     namespace: Some(NAMESPACE),
@@ -171,7 +171,7 @@ fn waiting(tenant: &Value) -> Option<String> {
 }
 
 /// Gives the count of a tenant's nodes, if all is well with it.
-pub(super) async fn check(platform: &Kubernetes, tenant: &Value) -> Result<usize> {
+pub(crate) async fn check(platform: &Kubernetes, tenant: &Value) -> Result<usize> {
     if let Some(fault) = waiting(tenant) {
         anyhow::bail!(fault);
     }
@@ -206,10 +206,15 @@ fn nodes(tenant: &Value, live: &[Value]) -> Result<usize> {
     anyhow::ensure!(live.len() == wanted, "has {} nodes, not {wanted}", live.len());
     let release = tenant["spec"]["kubernetes"].as_str().or(tenant["status"]["kubernetes"].as_str());
     let release = release.unwrap_or_default().trim_start_matches('v');
+    let talos = tenant["spec"]["talos"]
+        .as_str()
+        .map(|it| format!("Talos (v{})", it.trim_start_matches('v')));
     let fault = |node: &Value| {
-        let runs = node["status"]["nodeInfo"]["kubeletVersion"].as_str().unwrap_or_default();
-        health::node(node)
-            .or((runs.trim_start_matches('v') != release).then(|| format!("still runs {runs}")))
+        let (kubelet, system) =
+            (health::node_info(node, "kubeletVersion"), health::node_info(node, "osImage"));
+        let old = (kubelet.trim_start_matches('v') != release).then_some(kubelet);
+        let old = old.or(talos.as_ref().is_some_and(|talos| talos != system).then_some(system));
+        health::node(node).or(old.map(|old| format!("still runs {old}")))
     };
     match health::each(live, live.iter().map(name), fault) {
         Seen::Holds(()) => Ok(wanted),
