@@ -25,6 +25,11 @@ impl Store {
         })
     }
 
+    /// For a folder whose lab file cannot be read yet.
+    pub(crate) fn in_file(folder: &Folder, settings: &Settings) -> Self {
+        Self(Place::File(Box::new(File::new(folder, settings))))
+    }
+
     /// The names that are stored.
     pub async fn names(&self) -> Result<Vec<String>> {
         match &self.0 {
