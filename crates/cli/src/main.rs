@@ -55,6 +55,8 @@ impl Global {
 enum Command {
     /// Write a commented lab folder to start from
     Init(commands::init::Arguments),
+    /// Write a lab folder from a Harvester cluster, a talconfig.yaml or a hardware.csv
+    Import(commands::import::Arguments),
     /// Find every mistake that can be known offline
     Check,
     /// Check hand-written Harvester manifests and install configs, with no lab
@@ -109,6 +111,7 @@ fn run(global: &Global, command: &Command) -> anyhow::Result<ExitCode> {
     }
     match command {
         Command::Init(arguments) => commands::init::run(global, arguments),
+        Command::Import(arguments) => commands::import::run(global, arguments),
         Command::Check => commands::check::run(global),
         Command::Lint(arguments) => commands::lint::run(global, arguments),
         Command::Explain(arguments) => commands::explain::run(global, arguments),

@@ -12,6 +12,7 @@ mod downloads;
 mod gate;
 mod harvester;
 mod health;
+pub mod import;
 mod install;
 mod nodes;
 mod power;

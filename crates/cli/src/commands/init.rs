@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::Global;
 use crate::output::{self, Format};
 
-const GITIGNORE: &str =
+pub(super) const GITIGNORE: &str =
     "# Credentials and logs of this workstation.\n/.seedbed/\n# Disk images to upload.\n/images/\n";
 
 #[derive(clap::Args)]

@@ -4,6 +4,7 @@ mod checking;
 mod doctor;
 mod fetch;
 mod guards;
+mod import;
 mod offline;
 mod power;
 mod probe;
