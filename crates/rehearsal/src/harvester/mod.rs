@@ -4,6 +4,7 @@ mod admission;
 mod agent;
 mod config;
 mod controllers;
+mod identity;
 mod images;
 mod installer;
 mod node;

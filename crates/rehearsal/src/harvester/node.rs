@@ -15,7 +15,7 @@ use tokio::time::sleep;
 use super::agent::Agent;
 use super::config::{Role, Settings};
 use super::rancher::{self, Accounts};
-use super::{admission, controllers, tokens};
+use super::{admission, controllers, identity, tokens};
 use crate::json::Lenient;
 use crate::kubernetes::servers::{ControlPlane, Membership, administrator, until_ready};
 use crate::kubernetes::{Api, Cluster, kubelet, workloads};
@@ -151,6 +151,7 @@ async fn lead(
     controllers::install(&api, &machine.world.supplies.definitions, enables_pci)
         .await
         .context("cannot install Harvester's objects")?;
+    identity::install(&api, vip, &install.settings.token).await?;
     admission::start(&api).await?;
 
     let hosts = [&servers.hosts[..], &[servers.address.to_string()]].concat();
