@@ -118,8 +118,9 @@ fn difference(manifest: &Value, live: &Value) -> Option<String> {
         // Only the tags are rendered, and they were copied from it.
         "Node" => return None,
         "Secret" => {
-            let keys = fields(&manifest["stringData"]).map(|(key, _)| key);
-            theirs["stringData"] = keys.map(|key| (key, secret_text(live, key))).collect();
+            for (key, _) in fields(&manifest["stringData"]) {
+                theirs["stringData"][key] = secret_text(live, key).into();
+            }
             theirs["data"].take();
         }
         "Setting" => _ = theirs["default"].take(),
