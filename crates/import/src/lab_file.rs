@@ -68,11 +68,15 @@ pub(crate) fn document(draft: &Draft) -> Value {
         (network.name.clone().unwrap_or_default(), network.entry(index == boot))
     });
     let machines = draft.machines.iter().map(|it| (it.name.to_string(), it.entry()));
+    let name = match platform {
+        Some(_) => "the name that the Talos cluster has",
+        None => "a name for the lab",
+    };
     let remote = "the remote that will hold this folder, for Argo CD to read";
     let workstation = "this workstation's address on that network";
     compact(json!({
         "version": 1,
-        "name": or_open(draft.name.as_ref(), "a name for the lab", "lab"),
+        "name": or_open(draft.name.as_ref(), name, "lab"),
         "git": platform.is_some().then(|| json!({ "url": open(remote, "https://example.com/lab.git") })),
         "sshKeys": draft.ssh_keys,
         "networks": entries.collect::<Map<_, _>>(),

@@ -70,7 +70,9 @@ pub(crate) fn add(talconfig: &Talconfig<'_>, draft: &mut Draft) -> Result<(), Re
         draft.leave_out(key, NO_KEY);
     }
     // Talos knows its cluster by this name, and `up` gives it the lab's.
-    draft.name = reader.given::<Name>(&root, "clusterName", "a name")?.known();
+    draft.name = reader
+        .given::<Name>(&root, "clusterName", "a name of letters, digits, `-` and `.`")?
+        .known();
 
     let mut nodes = Vec::new();
     for entry in entries {

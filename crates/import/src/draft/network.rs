@@ -20,6 +20,8 @@ pub(crate) struct Network {
     pub(crate) mtu: Option<u16>,
     /// The uplink of Harvester's that carries it.
     pub(crate) uplink: Option<String>,
+    /// Whether the subnet's first address, which is the default, is known not to be the gateway.
+    pub(crate) has_other_gateway: bool,
     pub(crate) has_platform: bool,
     pub(crate) has_harvester: bool,
 }
@@ -46,12 +48,14 @@ impl Network {
         let has_nodes = self.has_platform || self.has_harvester;
         let wanted = |matters: bool, hint: &str| matters.then(|| open(hint, Value::Null));
         let tag = "its VLAN id; a lab has one untagged network, so hosts will tag this one";
+        let gateway = (has_nodes || self.has_other_gateway)
+            .then(|| open("the router's address", "192.0.2.1"));
         let dns = (!self.dns.is_empty()).then(|| json!(self.dns));
         let ntp = (!self.ntp.is_empty()).then(|| json!(self.ntp));
         compact(json!({
             "vlan": self.vlan.map(Value::from).or(wanted(has_nodes && !boots, tag)),
             "subnet": or_open(self.subnet, "the subnet, such as 10.0.10.0/24", "192.0.2.0/24"),
-            "gateway": self.gateway.map(|it| json!(it)).or(wanted(has_nodes, "the router's address")),
+            "gateway": self.gateway.map(|it| json!(it)).or(gateway),
             "dns": dns.or(wanted(has_nodes, "the name servers that nodes use, as a list")),
             "ntp": ntp.or(wanted(self.has_platform, "the time servers that nodes use, as a list")),
             "mtu": self.mtu.filter(|mtu| *mtu != 1500),

@@ -158,7 +158,7 @@ impl Row<'_> {
 
     fn unlike(&self, column: &str, kind: &str) -> Refusal {
         let cell = self.cell(column);
-        let cell = &cell[..cell.floor_char_boundary(60)];
+        let cell = cell[..cell.floor_char_boundary(60)].escape_debug();
         self.refuse(&format!("`{column}` is `{cell}`, and must be {kind}"))
     }
 }

@@ -121,6 +121,11 @@ fn cautions(guess: &mut Guess<'_>, comparison: &Comparison) {
         draft.caution(key.to_string(), "`up` makes the lab's SSH key and adds it here");
     }
     draft.caution(
+        "harvester",
+        "labels, annotations, backups, snapshots and other kinds of Kubernetes objects are not \
+         imported, and stay on the cluster",
+    );
+    draft.caution(
         "harvester.nodes",
         "Harvester does not tell which disks it was installed on. A node that keeps its volumes on \
          a second disk needs that as `disks.data`, with any `tags`",

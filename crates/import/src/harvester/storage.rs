@@ -96,6 +96,8 @@ fn add_network(
         }
         _ => (None, None),
     };
+    let range = range.ok_or(SHAPE)?;
+    let has_other_gateway = whole.is_some_and(|whole| whole.first() == range.first());
     let uplink = text(value, "/clusterNetwork");
     let name = networks::fresh_name(guess, "storage");
     let mtu = uplinks::mtu(guess.cluster, uplink);
@@ -103,10 +105,10 @@ fn add_network(
         name: Some(name.clone()),
         subnet: Some(block),
         gateway,
+        has_other_gateway,
         mtu,
         ..Network::default()
     };
-    let range = range.ok_or(SHAPE)?.to_string();
     networks::add(guess, network, &value["vlan"], uplink, uplinks)?;
-    Ok(json!({ "network": name, "range": range }))
+    Ok(json!({ "network": name, "range": range.to_string() }))
 }

@@ -97,6 +97,9 @@ impl Link {
             self.vip = self.take(reader, reader.mapping(vip)?, "ip", "an IPv4 address")?;
             self.rest.extend(other_keys(vip, &["ip"]).iter().map(|key| format!("`vip.{key}`")));
         }
+        if self.address.is_some() && reader.flag(holder, "dhcp")? {
+            self.rest.push("DHCP beside a fixed address".to_owned());
+        }
         if reader.list(holder, "addresses")?.len() > 1 {
             self.rest.push("other addresses".to_owned());
         }

@@ -146,7 +146,9 @@ impl<'a> Reader<'a> {
 
 /// Whether a value differs from the one that Go gives a key that is left out.
 pub(super) fn is_set(node: &Node) -> bool {
-    !node.is_null() && !matches!(node.text(), Some("" | "false"))
+    let is_zero =
+        |text: &str| ["", "false", "no", "off"].iter().any(|it| text.eq_ignore_ascii_case(it));
+    !node.is_null() && !node.text().is_some_and(is_zero)
 }
 
 /// The keys of a mapping that are set and are not among `known`.

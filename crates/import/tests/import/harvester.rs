@@ -248,6 +248,15 @@ fn the_management_network_is_not_guessed_among_several() {
 }
 
 #[test]
+fn a_storage_range_that_starts_at_the_first_address_leaves_the_gateway_open() {
+    let value = json!({ "clusterNetwork": "mgmt", "vlan": 50, "range": "10.4.50.0/24", "exclude": ["10.4.50.128/25"] });
+    let imported =
+        with(&[object("Setting", "storage-network", json!({ "value": format!("{value:#}\n") }))]);
+    assert!(imported.lab.contains("10.4.50.1-10.4.50.127"), "{}", imported.lab);
+    assert!(open_keys(&imported).contains(&"networks.storage.gateway"));
+}
+
+#[test]
 fn another_kind_of_cluster_is_refused() {
     assert!(import(&[node("a", 1, &json!({}))]).unwrap_err().contains("not Harvester"));
 }

@@ -46,6 +46,7 @@ pub(crate) fn reason<'a>(imported: &'a Imported, subject: &str) -> &'a str {
 pub(crate) fn filled(imported: &Imported) -> Lab {
     let mut lines: Vec<_> = imported.lab.lines().map(str::to_owned).collect();
     let subnet = lines.iter().find_map(|line| line.split_once("subnet: ")?.1.split_once(".0/"));
+    let subnet = subnet.filter(|(prefix, _)| !prefix.contains(PLACEHOLDER));
     let prefix = subnet.map_or("10.9.9", |(prefix, _)| prefix).to_owned();
     for open in &imported.open {
         let value = match open.key.rsplit('.').next().unwrap() {

@@ -101,6 +101,7 @@ fn config_that_cannot_be_carried_over_holds_up_the_lab_and_says_why() {
             "`TS_AUTHKEY`",
         ),
         ("        bond: { mode: 802.3ad, interfaces: [eth0, eth1] }", "one plain NIC"),
+        ("        dhcp: true", "one plain NIC"),
         ("    ignoreHostname: true", "its name"),
         ("clusterPodNets: [10.42.0.0/16, 'fd00::/56']", "IPv4"),
     ];
