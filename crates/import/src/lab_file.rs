@@ -18,7 +18,9 @@ const HEADER: [&str; 2] = [
 pub(crate) fn finish(mut draft: Draft) -> Result<Imported, Refusal> {
     settle_machines(&mut draft);
     let mut writer = Writer::default();
-    HEADER.iter().for_each(|line| writer.line(line));
+    for line in HEADER {
+        writer.line(line);
+    }
     for (key, value) in document(&draft).as_object().into_iter().flatten() {
         if value.is_object() {
             writer.line("");

@@ -4,6 +4,7 @@
 //! over, an open value stands among the patches until the user has dealt with it.
 
 mod bundle;
+mod fields;
 mod link;
 mod network;
 mod node;
@@ -106,12 +107,16 @@ pub(crate) fn add(talconfig: &Talconfig<'_>, draft: &mut Draft) -> Result<(), Re
             node.patches.hold(format!("vip of {}", node.name), "the platform has one VIP");
         }
         if node.is_control_plane {
+            reader.charge(control_plane.bytes())?;
             node.patches.prepend(&control_plane);
         }
     }
     // talhelper applies the global patches after a node's own, and Seedbed before.
     if nodes.iter().any(|node| node.patches.overlap(&global)) {
-        nodes.iter_mut().for_each(|node| node.patches.append(&global));
+        reader.charge(global.bytes() * nodes.len())?;
+        for node in &mut nodes {
+            node.patches.append(&global);
+        }
     } else {
         shared.append(&global);
     }
@@ -162,7 +167,7 @@ fn subnet(
         match reader.value::<ipnet::IpNet>(entry, key, "a subnet")? {
             Given::Known(ipnet::IpNet::V4(subnet)) if first.is_null() => first = json!(subnet),
             Given::Unset(cause) if first.is_null() => {
-                first = open(format!("a subnet; {cause}"), Value::Null)
+                first = open(format!("a subnet; {cause}"), Value::Null);
             }
             _ => patches.hold(
                 format!("{key} {}", entry.describe()),

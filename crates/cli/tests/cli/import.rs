@@ -95,33 +95,43 @@ fn a_rehearsed_harvester_is_imported_and_adopted_as_it_is() {
 
 /// Kills an import once a file is there. Its output is a full pipe, so it cannot end first.
 fn kill_at(lab: &Lab, import: &str, file: &Path) {
-    let (unread, mut output) = std::io::pipe().unwrap();
+    let (unread, mut output) = std::io::pipe().expect("a pipe");
     let mut command = lab.seedbed_command(import);
-    command.stdout(Stdio::from(output.try_clone().unwrap()));
+    command.stdout(Stdio::from(output.try_clone().expect("a second end")));
     std::thread::spawn(move || output.write_all(&vec![0; 1 << 21]));
-    let mut child = command.spawn().unwrap();
+    let mut child = command.spawn().expect("it starts");
     while !file.exists() {
-        assert!(child.try_wait().unwrap().is_none(), "it ended before {}", file.display());
+        assert!(
+            child.try_wait().expect("it can be asked").is_none(),
+            "it ended before {}",
+            file.display()
+        );
         std::thread::sleep(std::time::Duration::from_millis(2));
     }
-    child.kill().unwrap();
-    assert_eq!(child.wait().unwrap().code(), None);
+    child.kill().expect("it is still running");
+    assert_eq!(child.wait().expect("it ends").code(), None);
     drop(unread);
 }
 
 /// Does what the user must: gives each open value.
 fn fill_in(root: &Path, imported: &Value, value_of: impl Fn(&str) -> &'static str) {
-    let text = fs::read_to_string(root.join("lab.yaml")).unwrap();
+    let text = fs::read_to_string(root.join("lab.yaml")).expect("it was written");
     let mut lines: Vec<_> = text.lines().map(str::to_owned).collect();
-    for open in imported["open"].as_array().unwrap() {
-        let line = &mut lines[usize::try_from(open["line"].as_u64().unwrap()).unwrap() - 1];
-        *line = line.replacen("<fill in>", value_of(open["key"].as_str().unwrap()), 1);
+    for open in imported["open"].as_array().expect("a list") {
+        let line = &mut lines
+            [usize::try_from(open["line"].as_u64().expect("a number")).expect("a line") - 1];
+        *line = line.replacen("<fill in>", value_of(open["key"].as_str().expect("text")), 1);
     }
-    fs::write(root.join("lab.yaml"), lines.join("\n")).unwrap();
+    fs::write(root.join("lab.yaml"), lines.join("\n")).expect("it is written");
 }
 
 fn subjects(notes: &Value) -> Vec<&str> {
-    notes.as_array().unwrap().iter().map(|note| note["subject"].as_str().unwrap()).collect()
+    notes
+        .as_array()
+        .expect("a list")
+        .iter()
+        .map(|note| note["subject"].as_str().expect("text"))
+        .collect()
 }
 
 fn file_count(folder: impl AsRef<Path>) -> usize {
@@ -135,8 +145,10 @@ fn file_count(folder: impl AsRef<Path>) -> usize {
 /// Each without what its controller may yet write.
 fn live_objects(lab: &Lab) -> Vec<Value> {
     let listed = lab.kubectl("harvester", &["get", KINDS, "--all-namespaces", "--output=json"]);
-    let mut objects =
-        serde_json::from_str::<Value>(&listed).unwrap()["items"].as_array().unwrap().clone();
+    let mut objects = serde_json::from_str::<Value>(&listed).expect("JSON")["items"]
+        .as_array()
+        .expect("a list")
+        .clone();
     for object in &mut objects {
         object["status"].take();
         object["metadata"]["resourceVersion"].take();

@@ -63,14 +63,14 @@ pub(super) fn with_cluster(guess: &Guess<'_>) -> Result<Comparison, Refusal> {
                     continue;
                 }
                 None => format!("in a lab it would come with {key}, which does not exist"),
-                Some(live) => match difference(manifest, live) {
-                    Some(path) => format!("a lab cannot say {whose} `{path}` as it is"),
-                    None => {
-                        comparison.touched.extend(is_touched(manifest, live).then(|| key.clone()));
-                        comparison.alike.insert(key);
-                        continue;
-                    }
-                },
+                Some(live) if let Some(path) = difference(manifest, live) => {
+                    format!("a lab cannot say {whose} `{path}` as it is")
+                }
+                Some(live) => {
+                    comparison.touched.extend(is_touched(manifest, live).then(|| key.clone()));
+                    comparison.alike.insert(key);
+                    continue;
+                }
             };
             comparison.differing.entry(owner.clone()).or_insert(fault);
         }

@@ -107,10 +107,10 @@ pub(super) fn management(guess: &mut Guess<'_>, address: Option<Ipv4Addr>) -> Va
         (None, [only]) if is_seedbeds(*only) => *only,
         (None, []) => networks.len(),
         (None, [first, ..]) => {
-            let names: Vec<_> = unsure.iter().map(|index| named(*index)).collect();
+            let choices: Vec<_> = unsure.iter().map(|index| named(*index)).collect();
             let hint = format!(
                 "the network that the nodes are on: {}, or one that you add",
-                names.join(", ")
+                choices.join(", ")
             );
             return open(hint, named(*first));
         }

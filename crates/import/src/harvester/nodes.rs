@@ -73,9 +73,9 @@ pub(super) fn add(guess: &mut Guess<'_>) -> Result<Nodes, Refusal> {
         let host: Name = (name(node).parse()).map_err(|rule| {
             Refusal(format!("a lab cannot name the node {}: {rule}", name(node)))
         })?;
-        let internal =
+        let mut internal =
             list(node, "/status/addresses").iter().filter(|it| it["type"] == "InternalIP");
-        let address = internal.filter_map(|it| text(it, "/address").parse().ok()).next();
+        let address = internal.find_map(|it| text(it, "/address").parse().ok());
         let (nics, bond_mac) = nics(cluster, host.as_str());
         let macs: Vec<_> = nics.iter().filter_map(|nic| nic.mac).chain(bond_mac).collect();
         let machine = guess.draft.enlist(
@@ -88,7 +88,9 @@ pub(super) fn add(guess: &mut Guess<'_>) -> Result<Nodes, Refusal> {
         let memory = size(text(node, "/status/capacity/memory"));
         machine.memory = memory.map(|usable| Size::gibibytes(usable.bytes().div_ceil(1 << 30)));
         machine.bond_mac = bond_mac;
-        nics.into_iter().for_each(|nic| machine.add_nic(nic));
+        for nic in nics {
+            machine.add_nic(nic);
+        }
         nodes.are_small |=
             machine.cpu < Some(PRODUCTION_CPU) || machine.memory < Some(PRODUCTION_MEMORY);
         nodes.address = nodes.address.or(address);

@@ -75,7 +75,7 @@ pub(super) fn wire(guess: &mut Guess<'_>, uplinks: &mut Map<String, Value>) {
             );
         }
         None if is_bond => {
-            guess.draft.leave_out("the management bond", "its NICs' names differ between nodes")
+            guess.draft.leave_out("the management bond", "its NICs' names differ between nodes");
         }
         None => {}
     }

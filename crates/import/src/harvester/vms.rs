@@ -21,7 +21,7 @@ pub(super) fn of(guess: &mut Guess<'_>, classes: &Entries, images: &Entries) -> 
         let spec = &vm["spec"]["template"]["spec"];
         let disks = disks(guess, vm, classes, images)?;
         let is_windows = vm["metadata"]["labels"]["harvesterhci.io/os"] == "windows";
-        let guest = CloudInit::of(cluster, vm);
+        let first_boot = CloudInit::of(cluster, vm);
         let is_uefi = spec.pointer("/domain/firmware/bootloader/efi").is_some();
         let cores = spec["domain"]["cpu"]["cores"].as_u64().and_then(|it| u32::try_from(it).ok());
         let memory = size(text(spec, "/domain/resources/limits/memory"));
@@ -32,9 +32,9 @@ pub(super) fn of(guess: &mut Guess<'_>, classes: &Entries, images: &Entries) -> 
             "cpu": cores.ok_or("it has no number of cores")?,
             "memory": memory.ok_or("it has no limit on its memory")?.to_string(),
             "disks": disks,
-            "nics": nics(guess, spec, guest.as_ref())?,
+            "nics": nics(guess, spec, first_boot.as_ref())?,
             "devices": cards(guess, spec)?,
-            "cloudInit": guest.map(|guest| guest.own(name(vm), keys.len())).transpose()?,
+            "cloudInit": first_boot.map(|first_boot| first_boot.own(name(vm), keys.len())).transpose()?,
         })))
     });
     guess.draft.ssh_keys = keys;
@@ -80,7 +80,11 @@ fn disks(
     Ok(disks)
 }
 
-fn nics(guess: &Guess<'_>, spec: &Value, guest: Option<&CloudInit>) -> Result<Vec<Value>, String> {
+fn nics(
+    guess: &Guess<'_>,
+    spec: &Value,
+    first_boot: Option<&CloudInit>,
+) -> Result<Vec<Value>, String> {
     let pairs = list(spec, "/networks").iter().zip(list(spec, "/domain/devices/interfaces"));
     let nics = pairs.enumerate().map(|(index, (network, interface))| {
         let network =
@@ -93,7 +97,7 @@ fn nics(guess: &Guess<'_>, spec: &Value, guest: Option<&CloudInit>) -> Result<Ve
         }
         Ok(compact(json!({
             "network": network.ok_or("it is on the pods' network, or on one that is left out")?,
-            "address": guest.and_then(|guest| guest.address(index)).map(|it| it.addr()),
+            "address": first_boot.and_then(|first_boot| first_boot.address(index)).map(|it| it.addr()),
             "mac": mac,
         })))
     });

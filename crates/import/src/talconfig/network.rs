@@ -49,7 +49,7 @@ pub(super) fn of(nodes: &mut Vec<TalosNode>, global: &mut Patches, draft: &mut D
         match server.parse::<Host>() {
             Ok(_) => network.ntp.push(server.clone()),
             Err(_) => {
-                draft.leave_out(format!("time server {server}"), "a lab takes a name or IPv4")
+                draft.leave_out(format!("time server {server}"), "a lab takes a name or IPv4");
             }
         }
     }

@@ -6,6 +6,7 @@ use seedbed_model::{DiskPath, Name};
 use seedbed_source::Node;
 use serde_json::{Value, json};
 
+use super::fields::Fields;
 use super::link::Link;
 use super::patches::{Patches, setting};
 use super::reader::{Given, Reader, is_set, other_keys};
@@ -57,12 +58,6 @@ pub(super) struct TalosNode {
     pub(super) extensions: Vec<String>,
     pub(super) patches: Patches,
     disk: Option<DiskPath>,
-}
-
-/// A node's keys, each of which falls back on its role's.
-pub(super) struct Fields<'a> {
-    own: &'a Node,
-    role: Option<&'a Node>,
 }
 
 impl TalosNode {
@@ -167,7 +162,7 @@ impl TalosNode {
             match reader.value(entry, "nameservers", "an address")? {
                 Given::Known(server) => self.nameservers.push(server),
                 Given::Unset(cause) => {
-                    self.patches.hold(format!("name server {}", entry.describe()), cause)
+                    self.patches.hold(format!("name server {}", entry.describe()), cause);
                 }
                 Given::Absent => {}
             }
@@ -213,7 +208,7 @@ impl TalosNode {
                 for entry in reader.list(node, key)? {
                     match reader.value(entry, key, "an extension's name")? {
                         Given::Unset(cause) => {
-                            draft.leave_out(format!("an extension of {name}"), cause)
+                            draft.leave_out(format!("an extension of {name}"), cause);
                         }
                         given => self.extensions.extend(given.known()),
                     }
@@ -222,35 +217,5 @@ impl TalosNode {
             (level, path) = (node.get(key), format!("{path}.{key}"));
         }
         Ok(())
-    }
-}
-
-impl<'a> Fields<'a> {
-    /// The mapping whose value for a key counts.
-    pub(super) fn owner(&self, key: &str) -> &'a Node {
-        self.role.filter(|_| !self.own.get(key).is_some_and(is_set)).unwrap_or(self.own)
-    }
-
-    pub(super) fn get(&self, key: &str) -> Option<&'a Node> {
-        self.owner(key).get(key).filter(|node| is_set(node))
-    }
-
-    pub(super) fn list(&self, reader: &Reader<'_>, key: &str) -> Result<&'a [Node], Refusal> {
-        reader.list(self.owner(key), key)
-    }
-
-    /// The role's entries and then the node's, unless the node has `overrides` set.
-    pub(super) fn joined(
-        &self,
-        reader: &Reader<'_>,
-        key: &str,
-        overrides: &str,
-    ) -> Result<Vec<Node>, Refusal> {
-        match self.role {
-            Some(role) if !reader.flag(self.own, overrides)? => {
-                Ok([reader.list(role, key)?, reader.list(self.own, key)?].concat())
-            }
-            _ => Ok(self.list(reader, key)?.to_vec()),
-        }
     }
 }

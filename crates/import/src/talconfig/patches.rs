@@ -57,12 +57,12 @@ impl Patches {
         match documents() {
             Ok(documents) => {
                 for document in &documents {
-                    let patch = match document.get("sops") {
+                    let value = match document.get("sops") {
                         Some(_) => Err("it is encrypted, and lab.yaml holds no secret".to_owned()),
                         None if has_variables => reader.json(document, Use::Copied),
                         None => tree::to_json(document, &|text| Ok(text.to_owned())),
                     };
-                    self.add(&subject, patch);
+                    self.add(&subject, value);
                 }
             }
             Err(reason) => self.hold(subject, reason),
@@ -82,6 +82,14 @@ impl Patches {
             Entry::Carried(patch) => Some(&**patch),
             Entry::Held(_) => None,
         })
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        let size = |entry: &Entry| match entry {
+            Entry::Carried(patch) => patch.to_string().len(),
+            Entry::Held(note) => note.subject.len() + note.message.len(),
+        };
+        self.0.iter().map(size).sum()
     }
 
     /// Replaces each patch with those that `change` makes of it.

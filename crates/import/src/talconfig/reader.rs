@@ -137,10 +137,15 @@ impl<'a> Reader<'a> {
         Err(Refusal(format!("the nodes' patches add up to more than the limit of {limit} MiB")))
     }
 
+    /// Counts text that is copied without being read again.
+    pub(super) fn charge(&self, bytes: usize) -> Result<(), Refusal> {
+        self.total_bytes.update(|total| total.saturating_add(bytes));
+        self.is_within_limit()
+    }
+
     fn count(&self, text: String) -> Result<String, String> {
         // A value costs memory however short it is.
-        self.total_bytes.update(|total| total + text.len() + 16);
-        self.is_within_limit().map(|()| text).map_err(|Refusal(cause)| cause)
+        self.charge(text.len() + 16).map(|()| text).map_err(|Refusal(cause)| cause)
     }
 }
 

@@ -3,7 +3,7 @@
 use seedbed_source::Node;
 use serde_json::{Value, json};
 
-use super::node::Fields;
+use super::fields::Fields;
 use super::patches::{Patches, TEMPLATE, document, setting};
 use super::reader::{Reader, is_set};
 use super::variables::Use;
@@ -49,8 +49,8 @@ pub(super) fn of_cluster(
     add_names(reader, key, reader.list(root, key)?, "machine.certSANs", &mut patches);
 
     let named = root.get("cniConfig").and_then(|config| config.get("name")?.text());
-    let patched = global.carried().map(|it| text(it, "/cluster/network/cni/name"));
-    let cni = patched.filter(|name| !name.is_empty()).last().or(named).unwrap_or("flannel");
+    let overrides = global.carried().map(|it| text(it, "/cluster/network/cni/name"));
+    let cni = overrides.filter(|name| !name.is_empty()).last().or(named).unwrap_or("flannel");
     if cni != "none" {
         let reason =
             "the platform runs Cilium, which `up` would put beside it; move to Cilium first";

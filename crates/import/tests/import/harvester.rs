@@ -28,7 +28,7 @@ fn node(name: &str, number: u8, labels: &Value) -> Value {
 }
 
 fn attachment(name: &str, bridge: &str, vlan: u16, subnet: &str) -> Value {
-    let short = name.split_once('/').unwrap().1;
+    let short = name.split_once('/').expect("it has a namespace").1;
     let config = json!({
         "cniVersion": "0.3.1", "name": short, "type": "bridge", "bridge": bridge,
         "promiscMode": true, "vlan": vlan, "ipam": {},
@@ -98,7 +98,7 @@ fn import(objects: &[Value]) -> Result<Imported, String> {
 }
 
 fn with(more: &[Value]) -> Imported {
-    import(&[&bare(), more].concat()).unwrap()
+    import(&[&bare(), more].concat()).expect("it is Harvester")
 }
 
 fn caution<'a>(imported: &'a Imported, subject: &str) -> &'a str {

@@ -7,9 +7,10 @@ use seedbed_testkit::{Lack, need, shared};
 use crate::support::{assert_sound, filled, from_hardware, from_talconfig, reason, talconfig};
 
 fn samples(folder: &str) -> Result<Vec<String>, Lack> {
-    let files = fs::read_dir(shared(&format!("samples/{folder}"))?).unwrap();
-    let texts: Vec<_> =
-        files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+    let files = fs::read_dir(shared(&format!("samples/{folder}"))?).expect("it is a folder");
+    let texts: Vec<_> = files
+        .map(|file| fs::read_to_string(file.expect("it is listed").path()).expect("it is text"))
+        .collect();
     assert!(!texts.is_empty());
     Ok(texts)
 }
@@ -65,5 +66,22 @@ fn every_hardware_file_gives_a_sound_lab_with_all_its_machines() {
         let logins = if text.contains("bmc_password") { rows.len() } else { 0 };
         assert_eq!(imported.credentials.len(), logins);
         assert!(imported.lock.installs.is_empty());
+    }
+}
+
+#[test]
+fn a_damaged_talconfig_gives_a_lab_or_names_the_place() {
+    let text = need!(samples("talconfig")).into_iter().min_by_key(String::len).unwrap();
+    let lines: Vec<_> = text.lines().collect();
+    for (index, line) in lines.iter().enumerate() {
+        let key = line.split_inclusive(':').next().unwrap_or_default();
+        for value in ["", "[]", "[[a]]", "{ a: b }", "a", "-1", "$UNSET", "${"] {
+            let changed = format!("{key} {value}");
+            let damaged = [&lines[..index], &[&changed], &lines[index + 1..]].concat().join("\n");
+            match from_talconfig(talconfig(&damaged)) {
+                Ok(imported) => assert!(!filled(&imported).machines.is_empty()),
+                Err(refusal) => assert!(refusal.starts_with("talconfig.yaml, line "), "{refusal}"),
+            }
+        }
     }
 }

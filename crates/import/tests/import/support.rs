@@ -49,13 +49,15 @@ pub(crate) fn filled(imported: &Imported) -> Lab {
     let subnet = subnet.filter(|(prefix, _)| !prefix.contains(PLACEHOLDER));
     let prefix = subnet.map_or("10.9.9", |(prefix, _)| prefix).to_owned();
     for open in &imported.open {
-        let value = match open.key.rsplit('.').next().unwrap() {
+        let value = match open.key.rsplit('.').next().expect("a key has a last part") {
             "url" => "https://git.example.com/lab.git".to_owned(),
             "address" => format!("{prefix}.250"),
             "gateway" => format!("{prefix}.1"),
             "subnet" => format!("10.99.{}.0/24", open.line),
             "mac" => format!("02:00:00:99:99:{:02x}", open.line),
             key => match key {
+                "name" => "lab",
+                "podSubnet" | "serviceSubnet" => "10.98.0.0/16",
                 "cpu" => "16",
                 "memory" => "64Gi",
                 "size" => "1TB",

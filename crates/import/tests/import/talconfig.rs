@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use seedbed_import::{Credential, File, Imported, Inputs, Talconfig};
 use seedbed_model::Lab;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::support::{
     assert_sound, filled, from_talconfig, hardware, open_keys, reason, run, talconfig,
@@ -28,12 +28,12 @@ nodes:
 ";
 
 fn with(more: &str) -> Imported {
-    from_talconfig(talconfig(&format!("{BASE}{more}"))).unwrap()
+    from_talconfig(talconfig(&format!("{BASE}{more}"))).expect("it is imported")
 }
 
 /// The platform's patches and then the first node's, as they are applied.
 fn patches(lab: &Lab) -> Vec<Value> {
-    let platform = lab.platform.as_ref().unwrap();
+    let platform = lab.platform.as_ref().expect("there is a platform");
     let all = platform.patches.iter().chain(&platform.nodes[0].patches);
     all.map(|patch| patch.0.clone().into()).collect()
 }
@@ -50,7 +50,7 @@ fn what_a_default_would_change_in_the_cluster_is_left_open() {
         assert!(open_keys(&imported).contains(&key), "{key}");
     }
     assert!(imported.lab.contains("sets `${UNSET}`"));
-    assert_eq!(patches(&filled(&imported)), [json!({}); 0]);
+    assert!(patches(&filled(&imported)).is_empty());
 }
 
 #[test]
