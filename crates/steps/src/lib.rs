@@ -16,6 +16,7 @@ mod drain;
 mod gate;
 mod harvester;
 mod health;
+pub mod import;
 mod install;
 mod nodes;
 mod power;

@@ -5,6 +5,7 @@ mod agent;
 mod config;
 mod controllers;
 mod host;
+mod identity;
 mod images;
 mod installer;
 mod maintenance;

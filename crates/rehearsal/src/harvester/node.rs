@@ -16,7 +16,7 @@ use tokio::time::sleep;
 use super::agent::Agent;
 use super::config::{Role, Settings};
 use super::rancher::{self, Accounts};
-use super::{admission, controllers, tokens};
+use super::{admission, controllers, identity, tokens};
 use crate::json::Lenient;
 use crate::kubernetes::servers::{ControlPlane, Membership, administrator, until_ready};
 use crate::kubernetes::{Api, Cluster, kubelet, workloads};
@@ -161,6 +161,7 @@ async fn lead(
     controllers::install(&api, &machine.world.supplies.definitions, &version, enables_pci)
         .await
         .context("cannot install Harvester's objects")?;
+    identity::install(&api, vip, &install.settings.token).await?;
     admission::start(&api).await?;
 
     let hosts = [&servers.hosts[..], &[servers.address.to_string()]].concat();
