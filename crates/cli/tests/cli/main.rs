@@ -1,6 +1,7 @@
 //! The `seedbed` program, run as a user runs it.
 
 mod checking;
+mod day_two;
 mod doctor;
 mod fetch;
 mod guards;

@@ -86,3 +86,23 @@ fn what_machines_keep_is_made_once() {
     assert_eq!(lab.read("secrets.sops.yaml"), stored);
     assert!(!lab.beside("age.key").exists());
 }
+
+#[test]
+fn an_edit_is_checked_and_leaves_nothing_in_clear() {
+    need!(fetched("age-keygen").and(fetched("sops")));
+    let lab = Lab::example("minimal");
+    lab.set_secret("bmcLogin.hci", "root:old").ok();
+    let edit = |editor: &str| {
+        run(lab.seedbed_command("secrets edit bmcLogin.hci").env("VISUAL", editor), "")
+    };
+    edit("sed -i s/old/newer/").ok();
+    edit("sed -i s/://").exits(1).says("user:password");
+    edit("false").exits(1).says("nothing was stored");
+    edit("grep -qx root:newer").ok();
+    assert!(
+        lab.snapshot(&[]).values().all(|bytes| !String::from_utf8_lossy(bytes).contains("newer"))
+    );
+    let pasted =
+        lab.seedbed("secrets add-recipient AGE-SECRET-KEY-1ABC").exits(1).says("public half");
+    assert!(!pasted.stderr.contains("1ABC"));
+}

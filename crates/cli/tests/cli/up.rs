@@ -3,7 +3,7 @@
 mod faults;
 mod gitops;
 mod homelab;
-mod interruption;
+pub(crate) mod interruption;
 mod killer;
 mod kills;
 mod leaks;
@@ -21,12 +21,12 @@ use serde_json::{Value, json};
 
 use crate::support::{Lab, eventually, practice_lab};
 
-const UP: &str = "up --yes --format json";
+pub(crate) const UP: &str = "up --yes --format json";
 /// The probe's and the installer's.
 const TWO_BOOTS: &str = "asked address loader ipxe script kernel initrd linux reported \
     asked address loader ipxe script kernel initrd linux config reported";
 
-fn upstream() -> Result<std::path::PathBuf, Lack> {
+pub(crate) fn upstream() -> Result<std::path::PathBuf, Lack> {
     practice_lab().and_then(|()| shared("upstream"))
 }
 
@@ -133,7 +133,7 @@ fn builds_the_minimal_lab_and_then_changes_only_what_changed() {
 }
 
 #[test]
-fn builds_harvester_alone_on_two_nodes_as_the_only_dhcp_server() {
+fn builds_harvester_alone_as_the_only_dhcp_server_and_runs_it_for_years() {
     let upstream = need!(upstream());
     let report =
         Lab::with(include_str!("up/harvester-alone.yaml")).rehearse(Some(&upstream), |lab| {
@@ -150,12 +150,16 @@ fn builds_harvester_alone_on_two_nodes_as_the_only_dhcp_server() {
             lab.seedbed(UP).ok();
             lab.seedbed("status").ok().says("2 Ready").says("1 running");
             assert_eq!(lab.seedbed(UP).ok().changed(), [""; 0]);
-            lab.seedbed("up --yes --reinstall two").exits(1).says("two is in a cluster with one");
+            lab.seedbed("up --yes --reinstall one").exits(1).says("etcd cannot do without it");
+            lab.seedbed("up --yes --reinstall one --reinstall two")
+                .exits(1)
+                .says("one still answers");
+            crate::day_two::harvester::change_upgrade_and_remove(lab);
         });
     if let Some(report) = report {
         assert_eq!(
             report["machines"],
-            json!({ "one": { "installs": 1 }, "two": { "installs": 1 } })
+            json!({ "one": { "installs": 1 }, "two": { "installs": 1 }, "three": { "installs": 2 } })
         );
     }
 }

@@ -20,6 +20,10 @@ machines:
     nics:
       eno1: { mac: "02:00:00:00:70:02", speed: 10G }
     power: wake-on-lan
+  three:
+    <<: *node
+    nics:
+      eno1: { mac: "02:00:00:00:70:03", speed: 10G }
 harvester:
   network: mgmt
   vip: 10.70.20.10

@@ -56,6 +56,8 @@ fn builds_the_homelab_and_then_git_alone_makes_another_cluster() {
         assert!(state() == before);
 
         witness.assert_no_leak(&["dev", "media", "own"]);
+
+        crate::day_two::tenants::remove_scale_and_upgrade(lab);
     });
     let Some(report) = report else { return };
     let once = |names: &[&str], what: &str| -> Value {

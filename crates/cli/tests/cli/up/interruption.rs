@@ -12,19 +12,19 @@ use super::{UP, assert_built_once};
 use crate::support::{Lab, practice_lab};
 
 /// Starts `up`, and returns once it has sent an event that holds all of `words`.
-pub(super) fn start_until(lab: &Lab, words: &[&str]) -> Child {
+pub(crate) fn start_until(lab: &Lab, words: &[&str]) -> Child {
     start_with_until(lab, UP, words)
 }
 
 /// Starts `up` in a process group of its own, and gives its events as they come.
-pub(super) fn start(lab: &Lab, arguments: &str) -> (Child, impl Iterator<Item = String> + use<>) {
+pub(crate) fn start(lab: &Lab, arguments: &str) -> (Child, impl Iterator<Item = String> + use<>) {
     let mut command = lab.seedbed_command(arguments);
     let mut child = command.stdout(Stdio::piped()).process_group(0).spawn().expect("up starts");
     let output = BufReader::new(child.stdout.take().expect("its output is piped"));
     (child, output.lines().map_while(Result::ok))
 }
 
-pub(super) fn start_with_until(lab: &Lab, arguments: &str, words: &[&str]) -> Child {
+pub(crate) fn start_with_until(lab: &Lab, arguments: &str, words: &[&str]) -> Child {
     let (child, mut events) = start(lab, arguments);
     read_until(&mut events, words);
     child
@@ -32,7 +32,7 @@ pub(super) fn start_with_until(lab: &Lab, arguments: &str, words: &[&str]) -> Ch
 
 /// Reads on to the next event that holds all of `words`.
 #[track_caller]
-pub(super) fn read_until(events: &mut impl Iterator<Item = String>, words: &[&str]) {
+pub(crate) fn read_until(events: &mut impl Iterator<Item = String>, words: &[&str]) {
     let mut earlier = Vec::new();
     let found = events.any(|event| {
         earlier.push(event.clone());
@@ -41,7 +41,7 @@ pub(super) fn read_until(events: &mut impl Iterator<Item = String>, words: &[&st
     assert!(found, "up ended before {words:?}:\n{}", earlier.join("\n"));
 }
 
-pub(super) fn kill(mut child: Child) {
+pub(crate) fn kill(mut child: Child) {
     killpg(Pid::from_raw(child.id().cast_signed()), Signal::SIGKILL).expect("it is still running");
     child.wait().expect("it ends");
 }

@@ -55,7 +55,7 @@ fn the_services_come_up_past_a_refused_value_and_keep_their_keys() {
             assert!(!public.contains(stored[name].as_str().unwrap()), "{name}");
         }
         std::fs::remove_dir_all(lab.root.join(".seedbed")).unwrap();
-        assert_eq!(lab.seedbed(UP).ok().changed(), ["platform/kubeconfig"]);
+        assert_eq!(lab.seedbed(UP).ok().changed(), [""; 0]);
 
         // Either of two keys may be the one that the data needs, so neither replaces the other.
         let other = format!(r#"{{"stringData":{{"key":"{}"}}}}"#, "0".repeat(64));
@@ -72,5 +72,7 @@ fn the_services_come_up_past_a_refused_value_and_keep_their_keys() {
         kubectl("-n openbao delete secret openbao-unseal");
         lab.seedbed(UP).ok();
         lab.seedbed("status").ok();
+
+        crate::day_two::openbao::back_up_and_restore(lab);
     });
 }
