@@ -70,13 +70,13 @@ pub(crate) fn run(global: &Global, arguments: &Arguments) -> Result<ExitCode> {
         changes::note_unmatched(&orders, &survey);
         those(Kind::Left).for_each(|change| output::note(changes::lines(change)));
 
-        get_consent(&mut site, &plan, &orders, arguments.yes).await?;
         for Change { subject, erases, .. } in those(Kind::Remove) {
             let lost = erases.as_deref().unwrap_or_default();
             output::note(format_args!("{ATTENTION}Removing {subject} erases {lost}.{ATTENTION:#}"));
-            if !arguments.yes {
-                REMOVING.ask(subject)?;
-            }
+        }
+        get_consent(&mut site, &plan, &orders, arguments.yes).await?;
+        for change in those(Kind::Remove).filter(|_| !arguments.yes) {
+            REMOVING.ask(&change.subject)?;
         }
         orders.remove.iter().for_each(|removal| site.give_up(removal));
         follow(global, &site, async |report| seedbed_steps::up(&site, &plan, report).await).await

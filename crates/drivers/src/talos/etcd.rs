@@ -45,8 +45,8 @@ impl Node {
 
     /// The same, from a snapshot.
     pub async fn recover(&self, snapshot: &Path) -> Result<()> {
-        found(self.call(&["bootstrap", "--recover-from"]).arg(snapshot).deadline(TRANSFER_WITHIN))
-            .await
+        let bootstrap = self.call(&["bootstrap"]).arg("--recover-from").arg(snapshot);
+        found(bootstrap.deadline(TRANSFER_WITHIN)).await
     }
 
     /// Answers only while this node's etcd has a leader.

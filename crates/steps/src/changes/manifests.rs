@@ -14,7 +14,7 @@ use crate::{argocd, health, remove};
 
 const AT_ONCE: usize = 8;
 /// Fields as the lab file calls them. Those with no word follow from the others.
-const WORDS: [(&str, &str); 8] = [
+const WORDS: [(&str, &str); 9] = [
     ("/spec/template/spec/domain/cpu/cores", "cpu"),
     ("/spec/template/spec/domain/resources/limits/memory", "memory"),
     ("/spec/template/spec/domain/resources", ""),
@@ -22,6 +22,7 @@ const WORDS: [(&str, &str); 8] = [
     ("/spec/resources/requests/storage", "size"),
     ("/spec/storageClassName", ""),
     ("/metadata/annotations/harvesterhci.io/imageId", ""),
+    ("/metadata/annotations/argocd.argoproj.io/tracking-id", ""),
     ("/data", "its contents"),
 ];
 

@@ -33,6 +33,14 @@ pub(super) async fn can_spare(site: &Site, node: &Item<PlatformNode>) -> Seen {
     Seen::unless(missed(&other_voters(site, &members, node.name.as_str()).await))
 }
 
+/// Asked of the node itself, since the others go on listing a member that is dead.
+pub(crate) async fn votes(site: &Site, node: &Item<PlatformNode>) -> Result<()> {
+    let members = members_at(site, *node.address).await?;
+    let own = members.iter().find(|member| member.hostname == node.name.as_str());
+    ensure!(own.is_some_and(|own| !own.learner), "{} has no vote in etcd yet", node.name);
+    Ok(())
+}
+
 /// Each voter but one, and whether it answers.
 pub(crate) async fn other_voters<'a>(
     site: &Site,

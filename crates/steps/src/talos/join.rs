@@ -18,7 +18,7 @@ use seedbed_render::argocd::HARVESTER;
 use seedbed_render::harvester::{NAMESPACE, config_secret};
 use serde_json::{Value, json};
 
-use super::machine_config;
+use super::{etcd, machine_config};
 use crate::apply::{applied, apply_all};
 use crate::argocd::{self, Goal};
 use crate::install::listens;
@@ -115,17 +115,12 @@ impl Join<'_> {
 
     /// Succeeds if the node answers to the lab's keys and, unless it is a worker, votes in etcd.
     async fn takes_part(&self) -> Result<()> {
+        if *self.node.role != Role::Worker {
+            return etcd::votes(self.site, self.node).await;
+        }
         let address = *self.node.address;
         ensure!(listens(address, API_PORT).await, "nothing answers at {address}");
-        let node = self.site.talos_node(address).await?;
-        if *self.node.role == Role::Worker {
-            return node.answers().await;
-        }
-        // Asked of the node itself, since the others go on listing a member that is dead.
-        let members = node.etcd_members().await?;
-        let own = members.iter().find(|member| member.hostname == self.node.name.as_str());
-        ensure!(own.is_some_and(|own| !own.learner), "it has no vote in etcd yet");
-        Ok(())
+        self.site.talos_node(address).await?.answers().await
     }
 
     fn runs(&self, vms: &[Value]) -> Seen {

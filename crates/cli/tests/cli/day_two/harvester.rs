@@ -8,7 +8,6 @@ const TWO: &str = "    two: { address: 10.70.20.12 }\n";
 const THREE: &str = "    three: { address: 10.70.20.13 }\n";
 const CLASS: &str = "  storageClasses: { single: { replicas: 1 } }\n";
 const IMAGE: &str = "    alpine: { url: \"https://images.example.com/alpine.qcow2\" }\n";
-const NETWORK: &str = "  guests: { vlan: 30, subnet: 10.70.30.0/24 }\n";
 const VM: &str = "    db:
       cpu: 1
       memory: 1Gi
@@ -65,7 +64,6 @@ fn add_and_resize(lab: &Lab) {
     );
     lab.edit("lab.yaml", "memory: 2Gi", "memory: 4Gi");
     lab.edit("lab.yaml", "size: 10Gi", "size: 20Gi");
-    lab.edit("lab.yaml", "boot: { network", &format!("{NETWORK}boot: {{ network"));
     lab.edit("lab.yaml", "  images:\n", &format!("{THREE}{CLASS}  images:\n{IMAGE}"));
     lab.write("lab.yaml", &(lab.read("lab.yaml") + VM));
     let added = ["node/three", "image/alpine", "network/guests", "storage-class/single", "vm/db"]
@@ -114,7 +112,7 @@ fn remove_a_node(lab: &Lab) {
     assert_eq!(get(lab, "virtualmachineinstance/db", ".status.nodeName"), "three");
     assert!(!get(lab, "--all-namespaces volumes.longhorn.io", "..robustness").contains("faulted"));
 
-    for part in [VM, IMAGE, CLASS, NETWORK] {
+    for part in [VM, IMAGE, CLASS] {
         lab.edit("lab.yaml", part, "");
     }
     lab.seedbed("up --yes --remove image/alpine").exits(1).says("it is used by disk/db-root");

@@ -15,7 +15,7 @@ fn secret(lab: &Lab, name: &str) -> String {
 fn backed_up_restored_rotated_and_switched_off_and_on() {
     need!(practice_lab());
     Lab::with(&format!(
-        "{}backup: {{ nfs: '10.10.20.2:/lab', retain: 2 }}\n",
+        "{}backup: {{ nfs: '10.10.20.2:/lab', retain: 3 }}\n",
         include_str!("../up/router.yaml")
     ))
     .rehearse(None, |lab| {
@@ -25,9 +25,9 @@ fn backed_up_restored_rotated_and_switched_off_and_on() {
             std::thread::sleep(std::time::Duration::from_secs(1));
             lab.seedbed("backup --format json").ok().json()
         };
-        let (first, _, third) = (backup(), backup(), backup());
-        assert_eq!(third["removed"], Value::from(vec![first["file"].clone()]));
-        let file = third["file"].as_str().unwrap();
+        let (first, _, _, last) = (backup(), backup(), backup(), backup());
+        assert_eq!(last["removed"], Value::from(vec![first["file"].clone()]));
+        let file = last["file"].as_str().unwrap();
         let (mut bytes, key) = (std::fs::read(file).unwrap(), secret(lab, "routerApiKey"));
         assert!(!String::from_utf8_lossy(&bytes).contains(&key));
         *bytes.last_mut().unwrap() ^= 1;

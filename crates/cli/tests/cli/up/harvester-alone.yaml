@@ -3,6 +3,7 @@ name: alone
 networks:
   boot: { subnet: 10.70.1.0/24 }
   mgmt: { vlan: 20, subnet: 10.70.20.0/24 }
+  guests: { vlan: 30, subnet: 10.70.30.0/24 }
 boot: { network: boot, address: 10.70.1.5 }
 x-node: &node
   cpu: 16

@@ -38,7 +38,11 @@ pub(crate) fn read_until(events: &mut impl Iterator<Item = String>, words: &[&st
         earlier.push(event.clone());
         words.iter().all(|word| event.contains(word))
     });
-    assert!(found, "up ended before {words:?}:\n{}", earlier.join("\n"));
+    assert!(
+        found,
+        "up ended before {words:?}:\n{}",
+        earlier[earlier.len().saturating_sub(30)..].join("\n")
+    );
 }
 
 pub(crate) fn kill(mut child: Child) {
