@@ -11,7 +11,7 @@ mod value;
 pub use lab::*;
 pub use lock::{
     Built, Custody, HarvesterFacts, ImageFacts, Install, Installing, Lock, LockError, Member,
-    PciFacts, Restoring, RouterFacts, System,
+    PciFacts, RouterFacts, System,
 };
 pub use read::{Free, Item, Named, Ref, read, schema};
 pub use seedbed_source::{At, Span};

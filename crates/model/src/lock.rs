@@ -7,7 +7,7 @@ mod custody;
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
-pub use built::{Built, Member, Restoring};
+pub use built::{Built, Member};
 pub use custody::Custody;
 use serde::{Deserialize, Serialize};
 

@@ -87,6 +87,10 @@ impl Upkeep {
         }
     }
 
+    fn clears_platform_node(&self) -> bool {
+        matches!(self, Self::Leave(Leaver { cluster: Cluster::Platform, makes_room: true, .. }))
+    }
+
     pub(crate) fn minutes(&self) -> u32 {
         match self {
             Self::Rotate | Self::Restart => 0,
@@ -105,7 +109,14 @@ impl Plan {
         let those = |wanted: fn(&Upkeep) -> bool| due.iter().filter(move |step| wanted(step));
 
         // Nothing new is pushed, or installed, until the lab runs the releases that it is for.
-        let ground = [Action::Render, Action::RouterConfig, Action::Schematics];
+        let mut ground = vec![Action::Render, Action::RouterConfig, Action::Schematics];
+        let mends = self.mends_first(due);
+        let is_mended = |step: &Upkeep| mends && step.clears_platform_node();
+        if mends {
+            let left = graph.chain(ground, due.iter().filter(|it| is_mended(it)));
+            graph.hold_up(&left, installs_talos);
+            ground = self.steps.iter().map(|it| it.action.clone()).filter(installs_talos).collect();
+        }
         let first =
             those(|it| matches!(it, Upkeep::Rejoin | Upkeep::Snapshot | Upkeep::Upgrade(_)));
         let upgraded = graph.chain(ground, first);
@@ -113,11 +124,15 @@ impl Plan {
 
         // Argo CD would otherwise make a leaving node's VM again.
         let early = those(|it| matches!(it, Upkeep::Leave(leaver) if leaver.makes_room));
-        let cleared = graph.chain(upgraded.into_iter().chain([Action::Publish]), early);
-        let joins = |action: &Action| {
-            matches!(action, Action::Install { system: System::Talos | System::Harvester, .. })
-        };
-        graph.hold_up(&cleared, joins);
+        let cleared = graph.chain(
+            upgraded.into_iter().chain([Action::Publish]),
+            early.filter(|it| !is_mended(it)),
+        );
+        graph.hold_up(&cleared, |action| match action {
+            Action::Install { system: System::Talos, .. } => !mends,
+            Action::Configure { .. } => mends,
+            action => matches!(action, Action::Install { system: System::Harvester, .. }),
+        });
 
         // A new password is pushed before Harvester is given it.
         let login = Action::Kubeconfig(Cluster::Harvester);
@@ -133,6 +148,19 @@ impl Plan {
         graph.chain(synced, those(|it| matches!(it, Upkeep::Remove(_))));
         Self { steps: graph.sorted() }
     }
+
+    /// An upgrade that has had its backup goes no further than a dead node, so that is replaced first.
+    fn mends_first(&self, due: &[Upkeep]) -> bool {
+        let is_resumed = !due.contains(&Upkeep::Snapshot)
+            && due.iter().any(|it| matches!(it, Upkeep::Upgrade(_)));
+        // A seed boots its node from what is pushed, and that comes after the upgrade.
+        let has_seed = self.steps.iter().any(|step| matches!(step.action, Action::Seed(_)));
+        is_resumed && due.iter().any(Upkeep::clears_platform_node) && !has_seed
+    }
+}
+
+fn installs_talos(action: &Action) -> bool {
+    matches!(action, Action::Install { system: System::Talos, .. })
 }
 
 impl Graph {

@@ -1,7 +1,7 @@
 //! The graphs of the example labs.
 
 use seedbed_model::Lab;
-use seedbed_plan::{Plan, requirements, unsupported};
+use seedbed_plan::{Cluster, Leaver, Plan, Product, Upkeep, requirements, unsupported};
 
 const MINIMAL: &str = include_str!("../../../examples/minimal/lab.yaml");
 const HOMELAB: &str = include_str!("../../../examples/homelab/lab.yaml");
@@ -176,4 +176,19 @@ fn no_service_waits_for_harvester() {
     let needed = ids(&plan.until("platform/gateway").unwrap());
     assert!(needed.contains(&"platform/observability".into()));
     assert!(!needed.iter().any(|id| id.contains("ms02") || id.contains("harvester")), "{needed:?}");
+}
+
+#[test]
+fn a_node_is_replaced_after_a_new_upgrade_and_before_one_that_has_begun() {
+    let leave = Leaver { cluster: Cluster::Platform, node: "old".into(), makes_room: true };
+    let due = [Upkeep::Snapshot, Upkeep::Upgrade(Product::Talos), Upkeep::Leave(leave)];
+    let needs = |due: &[Upkeep], step: &str, earlier: &str| {
+        let plan = Plan::of(&lab(MINIMAL)).with(due);
+        let step = ids(&plan).into_iter().find(|id| id.contains(step)).unwrap();
+        ids(&plan.until(&step).unwrap()).iter().any(|id| id.contains(earlier))
+    };
+    assert!(needs(&due, "leave/old", "upgrade/talos") && needs(&due, "brain", "leave/old"));
+    let resumed = &due[1..];
+    assert!(needs(resumed, "brain", "leave/old") && needs(resumed, "upgrade/talos", "brain"));
+    assert!(needs(resumed, "platform-cp-1", "upgrade/talos"));
 }

@@ -10,7 +10,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use archive::Desk;
-pub(crate) use archive::hash;
 use secrecy::ExposeSecret;
 use seedbed_drivers::kubernetes::{Collection, Kubernetes, name};
 use seedbed_drivers::openbao::OpenBao;

@@ -150,6 +150,7 @@ impl Site {
             releases(&self.lab, cluster).into_iter().filter(|(key, _)| keys.contains(key));
         self.record_built(cluster, |built| {
             built.releases.extend(reached.map(|(key, value)| (key.to_owned(), value)));
+            built.upgrading.retain(|key| !keys.contains(&key.as_str()));
         })
     }
 

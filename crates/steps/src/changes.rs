@@ -232,7 +232,7 @@ impl<'a> Surveyor<'a> {
                 ));
             }
         }
-        if built.restoring.is_some() {
+        if !built.restoring.is_empty() {
             let what = "a restore of its etcd was stopped part way";
             self.add(Change::refused(cluster, what, "run `seedbed restore` again"));
         }

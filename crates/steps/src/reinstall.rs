@@ -60,7 +60,15 @@ impl Site {
             let next = wanted.iter().find(|node| node.name == name).and_then(|node| node.machine);
             let mut own =
                 member.machine.as_deref().into_iter().chain(next.map(|it| it.name.as_str()));
+            // A VM goes with the Harvester that it runs on.
             own.any(|machine| machines.contains(machine))
+                || (cluster == Cluster::Platform
+                    && member.machine.is_none()
+                    && self.is_rebuilt(
+                        Cluster::Harvester,
+                        &self.members(Cluster::Harvester),
+                        machines,
+                    ))
         };
         // Talos workers hold none of their cluster's state.
         let mut holders = members.iter().filter(|(_, member)| !member.worker).peekable();
@@ -86,7 +94,8 @@ impl Site {
             if self.is_rebuilt(cluster, &self.members(cluster), &self.replaced)
                 && let Some(built) = self.lock_mut().clusters.get_mut(&cluster.to_string())
             {
-                (built.joins, built.restoring) = (false, None);
+                built.joins = false;
+                built.restoring.clear();
             }
         }
     }
@@ -112,18 +121,19 @@ impl Site {
             name == node.name.as_str()
                 || member.machine.as_deref() == Some(node.machine.name.as_str())
         };
-        let is_worker =
-            self.members(cluster).iter().any(|(name, it)| is_own(name, it) && it.worker);
-        let is_replaced = self.replaced.contains(node.machine.name.as_str());
-        let ends_cluster = is_replaced && !self.built(cluster).joins && !is_worker;
+        let mut members = self.members(cluster);
+        let ends_cluster = self.replaced.contains(node.machine.name.as_str())
+            && !self.built(cluster).joins
+            && members.iter().any(|(name, it)| is_own(name, it) && !it.worker);
+        // All of the old cluster goes at once, so that a slower machine does not end the new one.
+        members.retain(|name, member| !is_own(name, member) && (member.worker || !ends_cluster));
         self.record(|lock| {
             lock.installs.retain(|_, install| Some(&*install) != old);
-            if let Some(built) = lock.clusters.get_mut(&cluster.to_string()) {
-                built.nodes.retain(|name, member| !is_own(name, member));
-                if ends_cluster {
-                    *built = Built { nodes: std::mem::take(&mut built.nodes), ..Built::default() };
-                }
+            let built = lock.clusters.entry(cluster.to_string()).or_default();
+            if ends_cluster {
+                *built = Built::default();
             }
+            built.nodes = members;
             match cluster {
                 _ if !ends_cluster => {}
                 Cluster::Platform => _ = lock.bootstraps.remove(&cluster.to_string()),

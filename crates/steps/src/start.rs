@@ -16,11 +16,15 @@ use crate::status::found;
 use crate::{Site, Stage, nodes, power, run_in_turn, shutdown, talos};
 
 const DEADLINE: Duration = Duration::from_mins(45);
+/// After this, Harvester's VMs are started on the nodes that there are.
+const STRAGGLERS: Duration = Duration::from_mins(20);
 
 #[derive(Clone, Copy)]
 enum Layer {
     Machines(System),
     Vms,
+    /// Any of Harvester's machines that the rest did not wait for.
+    Stragglers,
 }
 
 struct Start<'a> {
@@ -46,6 +50,7 @@ pub async fn start(site: &Site, report: &dyn Fn(Event)) -> Outcome {
             "Start the platform",
             Layer::Machines(System::Talos),
         ),
+        (lab.harvester.is_some(), "start/whole", "See that Harvester is whole", Layer::Stragglers),
     ];
     let stages = layers.into_iter().filter(|(exists, ..)| *exists);
     let stages = stages
@@ -54,6 +59,26 @@ pub async fn start(site: &Site, report: &dyn Fn(Event)) -> Outcome {
 }
 
 impl Start<'_> {
+    /// A machine that cannot be switched on keeps no other off.
+    async fn switch_on(
+        &self,
+        system: System,
+        deadline: Duration,
+        progress: &Progress<'_>,
+    ) -> Result<(), Failure> {
+        let (site, mut switched) = (self.site, Ok(()));
+        for node in site.lab.installed_nodes().iter().filter(|node| node.system == system) {
+            if !site.runs(node).await {
+                switched = switched.and(power::switch_on(site, node.machine, progress).await);
+            }
+        }
+        switched?;
+        until(progress, &format!("{system} to be at work"), deadline, async || {
+            self.is_up(system).await
+        })
+        .await
+    }
+
     /// Succeeds once a system's machines are at work.
     async fn is_up(&self, system: System) -> Result<()> {
         let site = self.site;
@@ -87,6 +112,7 @@ impl Step for Start<'_> {
     async fn observe(&self) -> Result<Seen, Failure> {
         match self.layer {
             Layer::Machines(system) => Ok(self.is_up(system).await.into()),
+            Layer::Stragglers => Ok(self.is_up(System::Harvester).await.into()),
             Layer::Vms => {
                 let cluster = self.site.reach(Cluster::Harvester).await?;
                 let noted =
@@ -101,24 +127,31 @@ impl Step for Start<'_> {
 
     async fn act(&self, progress: &Progress<'_>) -> Result<(), Failure> {
         let site = self.site;
-        let Layer::Machines(system) = self.layer else {
-            let cluster = site.reach(Cluster::Harvester).await?;
-            hosts::withdraw(&cluster, shutdown::ORDER).await?;
-            site.folder.state().remove(shutdown::ORDER)?;
-            return until(progress, "the VMs to start", DEADLINE, async || {
-                pause::resume_vms(&cluster).await
-            })
-            .await;
-        };
-        for node in site.lab.installed_nodes().iter().filter(|node| node.system == system) {
-            if !site.runs(node).await {
-                power::switch_on(site, node.machine, progress).await?;
+        match self.layer {
+            Layer::Machines(System::Harvester) => {
+                let Err(partly) = self.switch_on(System::Harvester, STRAGGLERS, progress).await
+                else {
+                    return Ok(());
+                };
+                progress.saw(partly.to_string());
+                let answers =
+                    async || site.connect(Cluster::Harvester).await?.list(health::NODES).await;
+                until(progress, "Harvester's API", DEADLINE, answers).await.map(drop)
+            }
+            Layer::Machines(system) => self.switch_on(system, DEADLINE, progress).await,
+            Layer::Stragglers => {
+                self.switch_on(System::Harvester, Duration::from_mins(5), progress).await
+            }
+            Layer::Vms => {
+                let cluster = site.reach(Cluster::Harvester).await?;
+                hosts::withdraw(&cluster, shutdown::ORDER).await?;
+                site.folder.state().remove(shutdown::ORDER)?;
+                until(progress, "the VMs to start", DEADLINE, async || {
+                    pause::resume_vms(&cluster).await
+                })
+                .await
             }
         }
-        until(progress, &format!("{system} to be at work"), DEADLINE, async || {
-            self.is_up(system).await
-        })
-        .await
     }
 
     fn advice(&self) -> String {

@@ -8,12 +8,14 @@ mod talos;
 
 use std::time::Duration;
 
+use anyhow::{Result, ensure};
 use async_trait::async_trait;
 use seedbed_engine::{Failure, Progress, Seen, Step};
 use seedbed_model::{Item, Lab, Platform, PlatformNode, Role, Version};
-use seedbed_plan::{Cluster, Product};
+use seedbed_plan::{Action, Cluster, Plan, Product, Upkeep};
 use serde_json::Value;
 
+pub(crate) use self::talos::has_extensions;
 use crate::health::{self, until};
 use crate::{Part, Site};
 
@@ -59,6 +61,21 @@ pub(crate) fn goal(lab: &Lab) -> String {
     clusters.chain(tenants).collect::<Vec<_>>().join("; ")
 }
 
+/// Notes a plan's upgrades, which are then due until they end, whatever the lab file says later.
+pub(crate) fn begin(site: &Site, plan: &Plan) -> Result<()> {
+    // The backup of an upgrade that was given up is too old for the next try.
+    if site.lock().upgrade.as_ref().is_some_and(|it| *it != goal(&site.lab)) {
+        site.record(|lock| lock.upgrade = None)?;
+    }
+    for step in plan.steps() {
+        if let Action::Upkeep(Upkeep::Upgrade(product)) = step.action {
+            let (cluster, key) = place(product);
+            site.record_built(cluster, |built| _ = built.upgrading.insert(key.to_owned()))?;
+        }
+    }
+    Ok(())
+}
+
 /// The control plane first, since no kubelet may be newer than an API server.
 fn in_turn(platform: &Platform) -> impl Iterator<Item = &Item<PlatformNode>> {
     let workers =
@@ -68,7 +85,13 @@ fn in_turn(platform: &Platform) -> impl Iterator<Item = &Item<PlatformNode>> {
 
 /// Gives the platform's Nodes once all of them, and etcd, are well.
 async fn gate(site: &Site, progress: &Progress<'_>) -> Result<Vec<Value>, Failure> {
-    let whole = async || crate::talos::whole(site).await;
+    let whole = async || {
+        let nodes = crate::talos::whole(site).await?;
+        for name in site.members(Cluster::Platform).keys() {
+            ensure!(health::find(&nodes, name).is_some(), "{name} has not joined");
+        }
+        Ok(nodes)
+    };
     until(progress, "every node of the platform to be well", NODE_DEADLINE, whole).await
 }
 

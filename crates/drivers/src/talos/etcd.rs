@@ -10,7 +10,6 @@ use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 
 use super::Node;
-use crate::process::Process;
 
 /// etcd holds up to 8 GB.
 const TRANSFER_WITHIN: Duration = Duration::from_mins(30);
@@ -32,7 +31,7 @@ pub struct EtcdMember {
 pub enum EtcdState {
     /// Without data it stays here, until it is bootstrapped or let in.
     Preparing,
-    /// It has had data in this boot.
+    /// It has had data in this boot, or has given up waiting for any.
     Started,
     Between,
 }
@@ -40,13 +39,16 @@ pub enum EtcdState {
 impl Node {
     /// Founds etcd, unless this node already has etcd data. The node cannot know about others.
     pub async fn bootstrap(&self) -> Result<()> {
-        found(self.call(&["bootstrap"])).await
+        match self.call(&["bootstrap"]).run().await {
+            Err(error) if error.to_string().contains("etcd data directory is not empty") => Ok(()),
+            result => result.map(drop),
+        }
     }
 
-    /// The same, from a snapshot.
+    /// Founds etcd from a snapshot. It fails if this node has etcd data.
     pub async fn recover(&self, snapshot: &Path) -> Result<()> {
         let bootstrap = self.call(&["bootstrap"]).arg("--recover-from").arg(snapshot);
-        found(bootstrap.deadline(TRANSFER_WITHIN)).await
+        bootstrap.deadline(TRANSFER_WITHIN).run().await.map(drop)
     }
 
     /// Answers only while this node's etcd has a leader.
@@ -108,13 +110,6 @@ pub fn verify_snapshot(file: &Path) -> Result<()> {
     file.read_to_end(&mut stated)?;
     ensure!(hash.finalize()[..] == stated, "the snapshot of etcd does not match its own hash");
     Ok(())
-}
-
-async fn found(bootstrap: Process) -> Result<()> {
-    match bootstrap.run().await {
-        Err(error) if error.to_string().contains("etcd data directory is not empty") => Ok(()),
-        result => result.map(drop),
-    }
 }
 
 /// A member that has not started has no name and no client address, so its row is shorter.

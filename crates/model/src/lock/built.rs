@@ -24,8 +24,12 @@ pub struct Built {
     /// Nodes that were silent during a restore, and may come back with the old etcd.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub behind: BTreeSet<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub restoring: Option<Restoring>,
+    /// The control-plane nodes that an unfinished restore of etcd has begun to empty.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub restoring: BTreeSet<String>,
+    /// The keys of `releases` whose upgrade has begun, and not ended.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub upgrading: BTreeSet<String>,
 }
 
 /// One node of a cluster.
@@ -42,16 +46,4 @@ pub struct Member {
     /// The SHA-256 hash of the Talos config that it was last given, which tells drift from an edit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub config: Option<String>,
-}
-
-/// A restore of etcd that has begun.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Restoring {
-    /// The SHA-256 hash of the snapshot.
-    pub snapshot: String,
-    /// The control-plane nodes that take part. The first gets the snapshot.
-    pub nodes: Vec<String>,
-    /// Whether all of them were seen without etcd data, so that any there now is the snapshot's.
-    pub emptied: bool,
 }

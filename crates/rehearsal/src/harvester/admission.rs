@@ -56,7 +56,10 @@ pub(super) async fn start(api: &Api) -> Result<()> {
                 "url": format!("https://127.0.0.1:{PORT}/"),
                 "caBundle": BASE64_STANDARD.encode(&authority.certificate),
             },
-            "rules": [{"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["CREATE", "UPDATE"], "resources": resources}],
+            "rules": [
+                {"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["CREATE", "UPDATE"], "resources": resources},
+                {"apiGroups": ["longhorn.io"], "apiVersions": ["*"], "operations": ["DELETE"], "resources": ["nodes"]},
+            ],
         }],
     });
     let path =
@@ -69,6 +72,7 @@ async fn review(State(api): State<Api>, Json(review): Json<Value>) -> Json<Value
     let (namespace, name) = (new.namespace(), new.name());
     let verb = if old.is_null() { "create" } else { "update" };
     let verdict = match new.text("/kind") {
+        _ if new.is_null() => super::volumes::admit_removal(&api, old).await,
         "ClusterNetwork" => bridge(&format!("{name}-br"))
             .map(drop)
             .context(format!("can't {verb} cluster network {name}")),

@@ -1,11 +1,11 @@
 //! Longhorn's volumes and their replicas: one on a node, rebuilt at once wherever there is room.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::{CLAIMS, CLASSES, INSTANCES, STORAGE_NODES};
 use crate::json::Lenient;
-use crate::kubernetes::Api;
+use crate::kubernetes::{Api, NODES};
 
 pub(super) const VOLUMES: &str = "/apis/longhorn.io/v1beta2/namespaces/longhorn-system/volumes";
 const REPLICAS: &str = "/apis/longhorn.io/v1beta2/namespaces/longhorn-system/replicas";
@@ -44,10 +44,10 @@ pub(super) async fn run(api: &Api, nodes: &[Value]) -> Result<()> {
         let wanted =
             class.and_then(|it| it.text("/parameters/numberOfReplicas").parse().ok()).unwrap_or(3);
         let seen = volumes.iter().find(|volume| volume.name() == name);
-        let whole = pass.replicate(name, wanted, seen.is_none()).await?;
         let mut disks = instances.iter().flat_map(|instance| instance.items("/spec/volumes"));
         let is_attached =
             disks.any(|it| it.text("/persistentVolumeClaim/claimName") == claim.name());
+        let whole = pass.replicate(name, wanted, seen.is_none(), is_attached).await?;
         let robustness = match whole {
             0 => "faulted",
             _ if !is_attached => "unknown",
@@ -68,7 +68,13 @@ pub(super) async fn run(api: &Api, nodes: &[Value]) -> Result<()> {
 
 impl Pass<'_> {
     /// Returns how many whole replicas the volume has.
-    async fn replicate(&self, volume: &str, wanted: usize, is_new: bool) -> Result<usize> {
+    async fn replicate(
+        &self,
+        volume: &str,
+        wanted: usize,
+        is_new: bool,
+        is_attached: bool,
+    ) -> Result<usize> {
         let is_up =
             |name: &str| self.nodes.iter().any(|node| node.name() == name && node.is("Ready"));
         let has = |name: &str, pointer| {
@@ -93,12 +99,12 @@ impl Pass<'_> {
         let (is_whole, mut count) = (staying(&holders) >= wanted, 0);
         for node in holders {
             let name = format!("{volume}-r-{node}");
-            let is_gone = self.nodes.iter().all(|it| it.name() != node);
-            if is_gone || (is_whole && staying(&[node]) == 0) {
+            // That of a node that is down stays for half an hour, or for ever.
+            if is_whole && has(node, "/spec/evictionRequested") {
                 self.api.delete(&format!("{REPLICAS}/{name}")).await?;
                 continue;
             }
-            let failed = if is_up(node) { "" } else { SOME_TIME };
+            let failed = if is_up(node) || !is_attached { "" } else { SOME_TIME };
             let spec = json!({"volumeName": volume, "nodeID": node, "active": true, "healthyAt": SOME_TIME, "failedAt": failed});
             let seen = own.iter().copied().find(|replica| replica.name() == name);
             self.keep(REPLICAS, seen, object("Replica", &name, &spec)).await?;
@@ -117,6 +123,19 @@ impl Pass<'_> {
             None => self.api.create(collection, object).await,
         }
     }
+}
+
+/// Longhorn's webhook, on the deletion of one of its nodes.
+pub(super) async fn admit_removal(api: &Api, node: &Value) -> Result<()> {
+    let (name, schedulable) = (node.name(), *node.at("/spec/allowScheduling") == true);
+    let count =
+        api.list(REPLICAS).await?.iter().filter(|it| it.text("/spec/nodeID") == name).count();
+    let is_gone = api.list(NODES).await?.iter().all(|it| it.name() != name);
+    ensure!(
+        is_gone && !schedulable && count == 0,
+        "could not delete node {name} with node schedulable {schedulable}, and {count} replica running on it"
+    );
+    Ok(())
 }
 
 fn object(kind: &str, name: &str, spec: &Value) -> Value {

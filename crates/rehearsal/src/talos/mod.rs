@@ -37,6 +37,8 @@ const API_PORT: u16 = 50000;
 const INSTALL_TIME: Duration = Duration::from_secs(1);
 /// Long enough for the answer to the call that caused a reboot to leave.
 const SHUTDOWN_TIME: Duration = Duration::from_millis(300);
+/// Longer than `talosctl` takes to start, as any real reset is: a call never meets the next boot.
+const RESET_TIME: Duration = Duration::from_secs(3);
 
 /// What is on the disk.
 pub(crate) struct Install {
@@ -236,7 +238,7 @@ pub(crate) async fn boot_disk(machine: &Arc<Machine>, install: Arc<Install>) -> 
         stopped = services => stopped.map(|()| None)?,
         ending = asked => ending?,
     };
-    sleep(SHUTDOWN_TIME).await;
+    sleep(if matches!(ending, Some(Ending::Empty)) { RESET_TIME } else { SHUTDOWN_TIME }).await;
     node.end(&install, ending.unwrap_or(Ending::Reboot))
 }
 

@@ -90,7 +90,7 @@ impl Drop for Desk {
     }
 }
 
-pub(crate) fn hash(file: &Path) -> Result<String> {
+fn hash(file: &Path) -> Result<String> {
     let (mut reader, mut hash) = (std::io::BufReader::new(File::open(file)?), Sha256::new());
     while let chunk @ [_, ..] = std::io::BufRead::fill_buf(&mut reader)? {
         let length = chunk.len();

@@ -128,29 +128,31 @@ impl Surveyor<'_> {
         members: &BTreeMap<String, Member>,
     ) -> Result<()> {
         let is_alone = members.values().filter(|member| !member.worker).count() == 1;
-        let voting_vms = self
-            .members(Cluster::Platform)
-            .into_iter()
-            .filter(|(_, it)| it.machine.is_none() && !it.worker);
-        let voting_vms: Vec<_> = voting_vms.map(|(name, _)| name).collect();
-        for (name, member) in members.iter().filter(|_| self.depth != Depth::Recorded) {
-            if member.worker || !remove::answers(cluster, member.address).await {
-                continue;
-            }
-            if !is_alone {
-                let what =
-                    format!("{name} still answers, and a new node could join the old cluster");
+        for (name, member) in members.iter().filter(|_| !is_alone && self.depth != Depth::Recorded)
+        {
+            if !member.worker && remove::answers(cluster, member.address).await {
                 self.add(Change::refused(
                     cluster,
-                    what,
-                    "reinstall one machine at a time, or switch them all off first",
+                    format!("{name} still answers, and a new node could join the old cluster"),
+                    "reinstall one machine at a time, or switch them all off first; to go on after a kill, name only those not yet installed",
                 ));
-            } else if cluster == Cluster::Harvester && !voting_vms.is_empty() {
-                let what =
-                    format!("the platform's etcd needs {}, which run on it", voting_vms.join(", "));
-                self.add(Change::refused(cluster, what, "remove those nodes first"));
+                break;
             }
-            break;
+        }
+        // Those that missed a restore are no members of the restored etcd.
+        let behind = self.site.built(Cluster::Platform).behind;
+        let mut voting = self.members(Cluster::Platform);
+        voting.retain(|name, it| it.machine.is_none() && !it.worker && !behind.contains(name));
+        if cluster == Cluster::Harvester
+            && !voting.is_empty()
+            && !self.is_rebuilt(Cluster::Platform)
+        {
+            let voting = Vec::from_iter(voting.into_keys()).join(", ");
+            self.add(Change::refused(
+                cluster,
+                format!("the platform's etcd needs {voting}, which run on it"),
+                "remove those nodes first; if they are lost, and the quorum with them, `seedbed restore` first",
+            ));
         }
         self.add(
             Change::new(Kind::Change, cluster, "it is built anew").erases("all that it holds"),

@@ -7,8 +7,8 @@ use seedbed_model::{System, Version};
 use seedbed_plan::{Cluster, Product, Upkeep};
 
 use super::{Change, Kind, Surveyor};
-use crate::built;
 use crate::upgrade::{self, paths, preflight};
+use crate::{built, health};
 
 impl Surveyor<'_> {
     pub(super) async fn releases(&mut self, upgrades_tenant: bool) -> Result<()> {
@@ -50,8 +50,12 @@ impl Surveyor<'_> {
         let others: Vec<_> =
             running.iter().filter(|it| **it != wanted).map(Version::to_string).collect();
         let extensions = self.extensions().filter(|_| product == Product::Talos);
-        let is_edited = recorded.map_or(!others.is_empty(), |recorded| recorded != wanted);
-        if !is_edited && extensions.is_none() {
+        // Talos's config names the Kubernetes, so `up` would change that in any case, and ungated.
+        let follows_nodes = recorded.is_none() || product == Product::Kubernetes;
+        let is_due = recorded.is_some_and(|recorded| recorded != wanted)
+            || (follows_nodes && !others.is_empty())
+            || self.site.built(cluster).upgrading.contains(key);
+        if !is_due && extensions.is_none() {
             if !others.is_empty() {
                 let what = format!("some nodes run {}, and not {wanted}", others.join(" or "));
                 self.add(
@@ -115,9 +119,19 @@ impl Surveyor<'_> {
     }
 
     fn extensions(&self) -> Option<String> {
-        let was = self.site.built(Cluster::Platform).releases.remove("extensions")?;
         let mut releases = built::releases(&self.site.lab, Cluster::Platform).into_iter();
-        let (_, now) = releases.find(|(key, now)| *key == "extensions" && *now != was)?;
-        Some(format!("extensions {was} to {now}"))
+        let (key, now) = releases.find(|(key, _)| *key == "extensions")?;
+        if let Some(was) = self.site.built(Cluster::Platform).releases.get(key) {
+            return (*was != now).then(|| format!("extensions {was} to {now}"));
+        }
+        // With no record, the nodes' images tell.
+        let (platform, live) = (self.site.lab.platform.as_ref()?, self.live(Cluster::Platform)?);
+        let mut nodes = platform
+            .nodes
+            .iter()
+            .filter_map(|node| Some((node, health::find(&live.nodes, node.name.as_str())?)));
+        nodes
+            .any(|(node, live)| !upgrade::has_extensions(platform, node, live))
+            .then(|| format!("extensions to {now}"))
     }
 }

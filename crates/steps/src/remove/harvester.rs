@@ -42,7 +42,9 @@ pub(crate) async fn obstacle(
     coming: Option<usize>,
 ) -> Result<Obstacle> {
     let nodes = cluster.list(NODES).await?;
-    let Some(own) = health::find(&nodes, node) else { return Ok(None) };
+    // Somebody may have deleted its Node, and Longhorn still has its replicas.
+    let gone = json!({ "metadata": { "name": node } });
+    let own = health::find(&nodes, node).unwrap_or(&gone);
     let pinned = volumes::pinned_vms(cluster).await?.into_iter().find(|(_, host)| host == node);
     let fault = judge(own, &nodes, &volumes::read(cluster).await?, pinned.map(|it| it.0), coming);
     Ok(fault.map(|(what, way)| (what, way.to_owned())))
@@ -82,8 +84,9 @@ fn judge(
         let way = "first give the VM `running: false`, and run `seedbed up`";
         return pinned.map(|vm| (format!("VM {vm} cannot migrate from it"), way));
     }
-    let only =
-        volumes.iter().filter(|volume| volume.is_on(node) && volume.whole_elsewhere(node) == 0);
+    let only = volumes
+        .iter()
+        .filter(|volume| volume.has_data_on(node) && volume.whole_elsewhere(node, nodes) == 0);
     let only: Vec<_> = only.map(|volume| volume.name.as_str()).collect();
     (!only.is_empty()).then(|| {
         let way = "bring the node back; or remove those disks from lab.yaml and Harvester, and restore their VMs from backup";
@@ -109,8 +112,10 @@ impl Leave<'_> {
     async fn copied(&self, cluster: &Kubernetes) -> Result<()> {
         let (nodes, node) = (cluster.list(NODES).await?, self.name.as_str());
         let room = nodes.iter().filter(|it| name(it) != node && health::node(it).is_none()).count();
-        for volume in volumes::read(cluster).await?.iter().filter(|volume| volume.is_on(node)) {
-            let (has, needs) = (volume.whole_elsewhere(node), volume.wanted.min(room).max(1));
+        for volume in volumes::read(cluster).await?.iter().filter(|volume| volume.has_data_on(node))
+        {
+            let (has, needs) =
+                (volume.whole_elsewhere(node, &nodes), volume.wanted.min(room).max(1));
             ensure!(has >= needs, "{} has {has} of {needs} replicas elsewhere", volume.name);
         }
         Ok(())
@@ -185,6 +190,7 @@ impl Step for Leave<'_> {
                 cluster
                     .merge(disks::NODES, name, &json!({ "spec": { "allowScheduling": false } }))
                     .await?;
+                volumes::delete_replicas(&cluster, name).await?;
                 cluster.delete(disks::NODES, name).await?;
             }
             ensure!(
@@ -225,6 +231,7 @@ mod tests {
             wanted: replicas.len(),
             is_attached: true,
             is_degraded: false,
+            has_data: true,
             replicas: replicas.iter().map(|(node, is_whole)| ((*node).into(), *is_whole)).collect(),
         };
         let cases = [
@@ -237,6 +244,8 @@ mod tests {
             ("A B! C d", None, vec![], "since B is down"),
             ("a B", Some(0), vec![volume(&[("a", true)])], ""),
             ("a! B", None, vec![volume(&[("a", false), ("B", true)])], ""),
+            ("a! B c!", None, vec![volume(&[("a", true), ("c", true)])], "last replica of data"),
+            ("a! B", None, vec![Volume { has_data: false, ..volume(&[("a", false)]) }], ""),
             ("a! B", None, vec![volume(&[("a", false), ("B", false)])], "last replica of data"),
         ];
         for (names, coming, volumes, refusal) in cases {

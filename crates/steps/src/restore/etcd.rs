@@ -1,6 +1,9 @@
 //! Founds the platform's etcd anew from a snapshot, by Talos's procedure for a lost quorum: empty
 //! every control-plane node that answers, bootstrap one, and let the others join.
+//!
+//! After a kill it starts over: data that a node has got since may be that of the old etcd.
 
+use std::net::Ipv4Addr;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -8,7 +11,6 @@ use async_trait::async_trait;
 use futures::future::{join_all, try_join_all};
 use seedbed_drivers::talos::{EtcdState, Node};
 use seedbed_engine::{Advise, Failure, Progress, Seen, Step};
-use seedbed_model::Restoring;
 use seedbed_plan::Cluster;
 
 use super::DEADLINE;
@@ -22,21 +24,20 @@ pub(super) struct Restore<'a> {
 }
 
 impl Restore<'_> {
-    /// The restore that a kill left unfinished, or else a new one.
-    async fn begin(&self) -> Result<Restoring, Failure> {
-        let (site, snapshot) = (self.site, crate::backup::hash(&self.file)?);
-        let begun = site.built(Cluster::Platform).restoring;
-        if let Some(begun) = begun.filter(|begun| begun.snapshot == snapshot) {
-            return Ok(begun);
-        }
+    /// The nodes that take part. The first gets the snapshot.
+    async fn begin(&self) -> Result<Vec<(String, Ipv4Addr)>, Failure> {
+        let (site, begun) = (self.site, &self.site.built(Cluster::Platform).restoring);
         let mut members = Vec::from_iter(site.members(Cluster::Platform));
         members.retain(|(_, member)| !member.worker);
         // A machine outlives Harvester, so it is the one to hold the only copy.
         members.sort_by_key(|(_, member)| member.machine.is_none());
-        let asked = join_all(members.into_iter().map(async |(name, member)| {
+        let asked = join_all(members.iter().map(async |(name, member)| {
             let node = site.talos_node(member.address).await.ok()?;
-            (answers(Cluster::Platform, member.address).await && node.answers().await.is_ok())
-                .then_some(name)
+            // One that was told to empty itself may be restarting.
+            let takes_part = begun.contains(name)
+                || (answers(Cluster::Platform, member.address).await
+                    && node.answers().await.is_ok());
+            takes_part.then(|| (name.clone(), member.address))
         }));
         let nodes: Vec<_> = asked.await.into_iter().flatten().collect();
         if nodes.is_empty() {
@@ -45,19 +46,12 @@ impl Restore<'_> {
                 "switch one on; or build an empty platform with `seedbed up --reinstall`, and restore onto that",
             ));
         }
-        Ok(Restoring { snapshot, nodes, emptied: false })
-    }
-
-    /// Silent nodes are on record before any other is wiped, since they hold the etcd that must lose.
-    fn record(&self, restoring: &Restoring) -> Result<()> {
-        self.site.record_built(Cluster::Platform, |built| {
-            let silent = built
-                .nodes
-                .iter()
-                .filter(|(name, it)| !it.worker && !restoring.nodes.contains(name));
-            built.behind = silent.map(|(name, _)| name.clone()).collect();
-            built.restoring = Some(restoring.clone());
-        })
+        // Silent nodes are on record before any other is wiped, since they hold the etcd that must lose.
+        site.record_built(Cluster::Platform, |built| {
+            (built.restoring, built.behind) = (members.into_iter().map(|(name, _)| name))
+                .partition(|name| nodes.iter().any(|(answering, _)| answering == name));
+        })?;
+        Ok(nodes)
     }
 
     /// Kubernetes would wait for ever for nodes that the snapshot has, and for volumes on them.
@@ -99,34 +93,20 @@ impl Step for Restore<'_> {
     }
 
     async fn act(&self, progress: &Progress<'_>) -> Result<(), Failure> {
-        let (site, mut restoring) = (self.site, self.begin().await?);
-        self.record(&restoring)?;
-        let members = site.members(Cluster::Platform);
-        let addresses = restoring.nodes.iter().filter_map(|name| Some(members.get(name)?.address));
-        let nodes = try_join_all(addresses.map(|address| site.talos_node(address))).await?;
-        let (first, name) = nodes
-            .first()
-            .zip(restoring.nodes.first().cloned())
-            .context("lab.lock has lost its nodes")?;
+        let (site, members) = (self.site, self.begin().await?);
+        let nodes = try_join_all(members.iter().map(|(_, it)| site.talos_node(*it))).await?;
+        let (first, (name, _)) =
+            nodes.first().zip(members.into_iter().next()).context("no node takes part")?;
 
-        if !restoring.emptied {
-            let mut wiped = vec![None; nodes.len()];
-            until(progress, "the nodes to be emptied", DEADLINE, async || {
-                empty(&nodes, &mut wiped).await
-            })
+        let mut wiped = vec![None; nodes.len()];
+        until(progress, "the nodes to be emptied", DEADLINE, async || empty(&nodes, &mut wiped).await)
             .await
-            .advise(
-                "if that node is gone for good, delete `restoring` from lab.lock and restore again",
-            )?;
-            restoring.emptied = true;
-            self.record(&restoring)?;
-        }
-        let recovered = async || match first.etcd_state().await? {
-            EtcdState::Preparing => first.recover(&self.file).await,
-            EtcdState::Started => Ok(()),
-            EtcdState::Between => bail!("it is starting"),
-        };
-        until(progress, &format!("{name} to take the snapshot"), DEADLINE, recovered).await?;
+            .advise("if that node is gone for good, delete it from `restoring` in lab.lock and restore again")?;
+        let recover = async { Ok(first.recover(&self.file).await?) };
+        progress
+            .wait(&format!("{name} to take the snapshot"), DEADLINE, recover)
+            .await
+            .advise("restore again, which empties it once more")?;
         site.record(|lock| _ = lock.bootstraps.insert(Cluster::Platform.to_string(), name))?;
 
         let joined = async || {
@@ -144,7 +124,7 @@ impl Step for Restore<'_> {
             );
             progress.ask("run-up", node, message);
         }
-        Ok(site.record_built(Cluster::Platform, |built| built.restoring = None)?)
+        Ok(site.record_built(Cluster::Platform, |built| built.restoring.clear())?)
     }
 
     fn advice(&self) -> String {

@@ -35,11 +35,14 @@ impl Rejoin<'_> {
     async fn rejoin(&self, name: &str, address: Ipv4Addr) -> Result<()> {
         let node = self.site.talos_node(address).await?;
         // Asked first: a node that has just joined is listed before its etcd starts.
-        let state = node.etcd_state().await?;
+        let (boot, state) = (node.boot_id().await?, node.etcd_state().await?);
         let (_, members) = through_another(self.site, name).await?;
         match members.iter().find(|member| member.address == Some(address)) {
             Some(member) if !member.learner => return Ok(()),
-            None if state == EtcdState::Started => node.wipe_data().await?,
+            // If it has restarted since, it may vote by now, and a wipe would cost the quorum.
+            None if state == EtcdState::Started && node.boot_id().await? == boot => {
+                node.wipe_data().await?
+            }
             _ => {}
         }
         bail!("{name} has no vote in the restored etcd")

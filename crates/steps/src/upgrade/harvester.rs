@@ -41,13 +41,16 @@ impl Step for Upgrade<'_> {
         };
         let (tries, nodes, cluster) =
             until(progress, "Harvester's API", Duration::from_hours(1), look).await?;
-        let upgraded = self.upgrade(&cluster, tries, &nodes, progress).await;
+        let upgraded = async {
+            self.upgrade(&cluster, tries, &nodes, progress).await?;
+            // Before the schedules: Harvester asks the backup target, which may be one of them.
+            let resume = async || pause::resume_vms(&cluster).await;
+            until(progress, "the VMs to run again", SHORT_DEADLINE, resume).await
+        };
+        let upgraded = upgraded.await;
         let resume = async || pause::suspend_schedules(&cluster, false).await;
-        let resumed =
-            until(progress, "the backup schedules to resume", SHORT_DEADLINE, resume).await;
-        upgraded.and(resumed)?;
-        let resume = async || pause::resume_vms(&cluster).await;
-        until(progress, "the VMs to run again", SHORT_DEADLINE, resume).await?;
+        upgraded
+            .and(until(progress, "the backup schedules to resume", SHORT_DEADLINE, resume).await)?;
         Ok(self.site.record_releases(Cluster::Harvester, &["version"])?)
     }
 

@@ -11,9 +11,9 @@ use seedbed_drivers::kubernetes::{Collection, condition};
 use seedbed_engine::{Failure, Progress, Seen, Step};
 use seedbed_model::{Item, Platform, PlatformNode, Version};
 use seedbed_plan::{Cluster, Product};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{NODE_DEADLINE, gate, in_turn, release_of};
+use super::{NODE_DEADLINE, gate, in_turn, paths, release_of};
 use crate::apply::apply_all;
 use crate::health::{self, until};
 use crate::{Site, talos};
@@ -42,19 +42,39 @@ impl Upgrade<'_> {
             .await
     }
 
-    async fn runs_control_plane(&self, node: &str) -> Result<()> {
+    async fn pods(&self) -> Result<Vec<Value>> {
         let pods = Collection { namespace: Some(SYSTEM), ..health::PODS };
-        let pods = self.site.connect_platform().await?.list(pods).await?;
+        self.site.connect_platform().await?.list(pods).await
+    }
+
+    /// The kubelets are last to change, so they do not show how far an abandoned upgrade came.
+    async fn refuse_step_back(&self) -> Result<(), Failure> {
+        let (pods, wanted) = (self.pods().await?, *self.platform.kubernetes);
+        let fault = self.platform.control_plane().find_map(|node| {
+            let server = health::find(&pods, &format!("kube-apiserver-{}", node.name))?;
+            paths::fault(Product::Kubernetes, release_of_pod(server)?, wanted, None)
+        });
+        fault.map_or(Ok(()), |(what, way)| Err(Failure::new(what, way)))
+    }
+
+    async fn runs_control_plane(&self, node: &str) -> Result<()> {
+        let pods = self.pods().await?;
         for name in STATIC_PODS.map(|program| format!("{program}-{node}")) {
             let pod =
                 health::find(&pods, &name).with_context(|| format!("there is no pod {name}"))?;
-            let image = pod["spec"]["containers"][0]["image"].as_str().unwrap_or_default();
-            let tag = image.split('@').next().and_then(|it| it.rsplit(':').next());
-            ensure!(tag == Some(&format!("v{}", self.platform.kubernetes)), "{name} is {image}");
+            ensure!(
+                release_of_pod(pod) == Some(*self.platform.kubernetes),
+                "{name} is of another release"
+            );
             ensure!(condition(pod, "Ready").is_some(), "{name} is not ready");
         }
         Ok(())
     }
+}
+
+fn release_of_pod(pod: &Value) -> Option<Version> {
+    let image = pod["spec"]["containers"][0]["image"].as_str()?;
+    image.split('@').next()?.rsplit(':').next()?.parse().ok()
 }
 
 #[async_trait(?Send)]
@@ -67,11 +87,11 @@ impl Step for Upgrade<'_> {
     async fn act(&self, progress: &Progress<'_>) -> Result<(), Failure> {
         let (site, wanted) = (self.site, *self.platform.kubernetes);
         let nodes = gate(site, progress).await?;
-        let old = |node: &Item<PlatformNode>| {
+        self.refuse_step_back().await?;
+        let kubelet = |node: &Item<PlatformNode>| {
             release_of(health::find(&nodes, node.name.as_str())?, Product::Kubernetes)
-                .filter(|it| *it != wanted)
         };
-        for (node, old) in self.platform.control_plane().filter_map(|it| Some((it, old(it)?))) {
+        for (node, old) in self.platform.control_plane().filter_map(|it| Some((it, kubelet(it)?))) {
             talos::reconfigure(site, node, &self.with_old_kubelet(node, old).await?, progress)
                 .await?;
             let runs = async || self.runs_control_plane(node.name.as_str()).await;
@@ -83,7 +103,9 @@ impl Step for Upgrade<'_> {
         let manifests = site.any_control_plane(async |node| node.manifests().await).await?;
         apply_all(&site.reach(Cluster::Platform).await?, &manifests, SYSTEM, progress).await?;
 
-        for node in in_turn(self.platform).filter(|node| old(node).is_some()) {
+        for node in
+            in_turn(self.platform).filter(|node| kubelet(node).is_some_and(|it| it != wanted))
+        {
             talos::reconfigure(site, node, &talos::machine_config(site, node).await?, progress)
                 .await?;
             let runs = async || {

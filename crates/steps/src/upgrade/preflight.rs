@@ -66,8 +66,14 @@ mod tests {
     #[test]
     fn a_volume_is_at_risk_if_one_node_going_down_would_take_it() {
         let is_at_risk = |wanted, is_attached, is_degraded, nodes| {
-            let volume =
-                Volume { name: "a".into(), wanted, is_attached, is_degraded, replicas: Vec::new() };
+            let volume = Volume {
+                name: "a".into(),
+                wanted,
+                is_attached,
+                is_degraded,
+                has_data: true,
+                replicas: Vec::new(),
+            };
             at_risk(&volume, nodes).is_some()
         };
         assert!(!is_at_risk(3, true, false, 3));

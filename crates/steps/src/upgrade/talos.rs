@@ -19,15 +19,18 @@ pub(super) struct Upgrade<'a> {
     pub(super) platform: &'a Platform,
 }
 
+/// An image that is not from the Factory names no schematic, and has no extensions.
+pub(crate) fn has_extensions(platform: &Platform, node: &Item<PlatformNode>, live: &Value) -> bool {
+    health::annotation(live, SCHEMATIC)
+        .map_or(platform.extensions.is_empty(), |id| id == schematic(platform, node).id())
+}
+
 impl Upgrade<'_> {
     /// The Node, unless it is upgraded or has yet to join.
     fn due<'n>(&self, node: &Item<PlatformNode>, nodes: &'n [Value]) -> Option<&'n Value> {
         health::find(nodes, node.name.as_str()).filter(|live| {
-            // An image that is not from the Factory names no schematic, and has no extensions.
-            let wanted = schematic(self.platform, node).id();
-            let has_extensions = health::annotation(live, SCHEMATIC)
-                .map_or(self.platform.extensions.is_empty(), |id| id == wanted);
-            !has_extensions || release_of(live, Product::Talos) != Some(*self.platform.talos)
+            !has_extensions(self.platform, node, live)
+                || release_of(live, Product::Talos) != Some(*self.platform.talos)
         })
     }
 

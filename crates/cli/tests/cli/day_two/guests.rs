@@ -1,6 +1,7 @@
 //! A platform whose second and third nodes are VMs, and so loses its quorum with Harvester.
 
 use seedbed_testkit::need;
+use serde_json::json;
 
 use super::{assert_plans, cause, interrupt, kubectl};
 use crate::support::{Lab, eventually, practice_lab};
@@ -31,8 +32,9 @@ fn nodes_that_are_vms_are_added_resized_and_survived() {
         ["two", "three"].into_iter().for_each(|vm| cause(&format!("power-cut.{vm}")));
         lab.seedbed("restore --yes").ok().says("two was silent");
         for vm in ["two", "three"] {
-            let path = format!("/k8s/clusters/local/apis/subresources.kubevirt.io/v1/namespaces/default/virtualmachines/{vm}/restart");
-            kubectl(lab, "harvester", &format!("replace --raw {path} --filename=/dev/null"));
+            let uid = kubectl(lab, "harvester", &format!("get virtualmachineinstance/{vm} --output=jsonpath={{.metadata.uid}}"));
+            let restart = json!({ "status": { "stateChangeRequests": [{ "action": "Stop", "uid": uid }, { "action": "Start" }] } });
+            kubectl(lab, "harvester", &format!("patch virtualmachine/{vm} --subresource=status --type=merge --patch={restart}"));
         }
         eventually(|| ["11", "12"].iter().all(|it| super::listens(&format!("192.168.177.{it}:2379"))));
         interrupt(lab, "up", &["platform/rejoin", "has no vote"]);

@@ -59,6 +59,7 @@ fn upgraded_one_node_at_a_time_and_then_switched_off_and_on() {
         interrupt(lab, "up", &["upgrade/kubernetes", "the control plane of three"]);
         assert!(!releases(lab).contains("v1.35"), "a kubelet overtook an API server");
         lab.seedbed(UP).ok();
+        assert_refused(lab, "kubernetes: 1.35.1", "kubernetes: 1.34.3", "cannot go back");
         assert_eq!(releases(lab).matches("Talos (v1.13.2) v1.35.1").count(), 3);
         kubectl(lab, "platform", "get --namespace=kube-system configmap/kubeconfig-in-cluster");
         assert_eq!(
