@@ -4,6 +4,8 @@
 
 mod bench;
 mod debian;
+mod dist;
+mod installs;
 mod lint;
 mod shell;
 mod test;
@@ -17,6 +19,8 @@ usage: cargo xtask TASK
   test [ARGUMENTS]  install what the tests need, and run `cargo test` with any arguments
   kills             the long tests: kill `up` at every moment of each example, and see it resume
   lint              run the linters of the languages other than Rust
+  dist              make target/dist/seedbed-VERSION-HOST.tar.gz, with its checksum
+  installs          install Seedbed in each of its three ways, and rehearse with each
   bench [PART...]   measure the speed targets with a release build: offline, rehearsal, boot,
                     or of the last dhcp, tftp, http or crowd";
 
@@ -26,6 +30,10 @@ fn main() -> ExitCode {
         Some("test") => test::run(arguments),
         Some("kills") => test::run(["--", "--ignored", "up::"].into_iter().map(Into::into)),
         Some("lint") => lint::run(),
+        Some("dist") => {
+            dist::run(&shell::repository()).map(|archive| eprintln!("{}", archive.display()))
+        }
+        Some("installs") => installs::run(),
         Some("bench") => bench::run(&words(arguments)),
         Some(bench::boot::INSIDE) => bench::boot::inside(&words(arguments)),
         Some(bench::rehearsal::INSIDE) => bench::rehearsal::inside(),

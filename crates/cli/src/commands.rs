@@ -11,8 +11,10 @@ pub(crate) mod import;
 pub(crate) mod init;
 pub(crate) mod kubeconfig;
 pub(crate) mod lint;
+pub(crate) mod manual;
 pub(crate) mod plan;
 pub(crate) mod power;
+#[cfg(target_os = "linux")]
 pub(crate) mod rehearse;
 pub(crate) mod render;
 pub(crate) mod restore;
@@ -22,6 +24,7 @@ pub(crate) mod serve;
 pub(crate) mod shutdown;
 pub(crate) mod start;
 pub(crate) mod status;
+pub(crate) mod support_bundle;
 pub(crate) mod up;
 
 use std::process::ExitCode;

@@ -4,14 +4,16 @@ mod changes;
 mod commands;
 mod consent;
 mod diagnostics;
+mod examples;
 mod output;
 mod progress;
 mod project;
+mod redaction;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use seedbed_steps::Settings;
 
 use crate::commands::WrongUsage;
@@ -40,6 +42,12 @@ struct Global {
     /// Download nothing: use only what `seedbed fetch` has cached
     #[arg(long, global = true)]
     offline: bool,
+    /// Show only results, questions and failures
+    #[arg(long, short, global = true, conflicts_with = "verbose")]
+    quiet: bool,
+    /// Show every event; given twice, also each program that is run
+    #[arg(long, short, global = true, action = clap::ArgAction::Count)]
+    verbose: u8,
     /// What `findings` means for every result other than findings.
     #[arg(skip)]
     format: Format,
@@ -100,12 +108,26 @@ enum Command {
     /// Run the boot server alone
     Serve(commands::serve::Arguments),
     /// Run the lab file against a practice lab in private network namespaces
+    #[cfg(target_os = "linux")]
     Rehearse(commands::rehearse::Arguments),
+    /// Write the lab's logs and state into one archive, with secrets removed
+    SupportBundle(commands::support_bundle::Arguments),
+    /// Print the script by which a shell completes these commands
+    Completions(commands::manual::Completions),
+    /// Print the manual page, or write one for each command
+    Man(commands::manual::Man),
+}
+
+/// Every command and flag, with its help.
+fn grammar() -> clap::Command {
+    examples::attach(Cli::command(), "")
 }
 
 fn main() -> ExitCode {
-    let Cli { mut global, command } = Cli::parse();
+    let parsed = Cli::from_arg_matches(&grammar().get_matches());
+    let Cli { mut global, command } = parsed.unwrap_or_else(|error| error.exit());
     global.format = global.findings.format();
+    output::set_level(global.quiet, global.verbose);
     run(&global, &command).unwrap_or_else(|error| {
         output::error(&error);
         ExitCode::from(if error.is::<WrongUsage>() { 2 } else { 1 })
@@ -141,6 +163,10 @@ fn run(global: &Global, command: &Command) -> anyhow::Result<ExitCode> {
         Command::Power(arguments) => commands::power::run(global, arguments),
         Command::Discover(arguments) => commands::discover::run(global, arguments),
         Command::Serve(arguments) => commands::serve::run(global, arguments),
+        #[cfg(target_os = "linux")]
         Command::Rehearse(arguments) => commands::rehearse::run(global, arguments),
+        Command::SupportBundle(arguments) => commands::support_bundle::run(global, arguments),
+        Command::Completions(arguments) => Ok(commands::manual::completions(arguments)),
+        Command::Man(arguments) => commands::manual::man(arguments),
     }
 }

@@ -5,6 +5,7 @@
 
 use std::fmt::Display;
 use std::io::Write;
+use std::sync::OnceLock;
 
 use clap::builder::styling::{AnsiColor, Style};
 use seedbed_source::{Diagnostic, Sources, printable};
@@ -21,6 +22,33 @@ pub(crate) enum Format {
     Json,
 }
 
+/// How much is said beside the results.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Level {
+    Quiet,
+    Usual,
+    Verbose,
+}
+
+static LEVEL: OnceLock<Level> = OnceLock::new();
+
+pub(crate) fn set_level(quiet: bool, verbose: u8) {
+    LEVEL.get_or_init(|| match (quiet, verbose) {
+        (true, _) => Level::Quiet,
+        (false, 0) => Level::Usual,
+        (false, _) => Level::Verbose,
+    });
+    if verbose > 1 {
+        seedbed_drivers::watch_programs(|line| {
+            note(format_args!("{QUIET}{:<9} {line}{QUIET:#}", "run"))
+        });
+    }
+}
+
+pub(crate) fn level() -> Level {
+    LEVEL.get().copied().unwrap_or(Level::Usual)
+}
+
 /// One line of results. Colours are dropped unless a terminal wants them.
 pub(crate) fn result(line: impl Display) {
     let _ = anstream::stdout().write_all(disarmed(&format!("{line}\n")).as_bytes());
@@ -29,6 +57,13 @@ pub(crate) fn result(line: impl Display) {
 /// One line of progress.
 pub(crate) fn note(line: impl Display) {
     let _ = anstream::stderr().write_all(disarmed(&format!("{line}\n")).as_bytes());
+}
+
+/// One that `--quiet` does without.
+pub(crate) fn aside(line: impl Display) {
+    if level() != Level::Quiet {
+        note(line);
+    }
 }
 
 /// A diagnostic beside its source lines. It has colours of its own, and is already printable.

@@ -11,7 +11,7 @@ use seedbed_engine::Event;
 
 use self::lines::Lines;
 use self::live::Live;
-use crate::output::{self, Format};
+use crate::output::{self, Format, Level};
 
 pub(crate) struct Reporter {
     log: File,
@@ -29,6 +29,7 @@ impl Reporter {
     pub(crate) fn new(format: Format, log: File) -> Self {
         let view = match format {
             Format::Json => View::Json,
+            Format::Text if output::level() != Level::Usual => View::Plain(Lines::default()),
             Format::Text if std::io::stderr().is_terminal() && !console::is_dumb() => {
                 View::Terminal(Lines::default(), Live::default())
             }
@@ -44,11 +45,13 @@ impl Reporter {
         match &mut *self.view.borrow_mut() {
             View::Json => output::result(json),
             View::Plain(lines) => {
-                if let Some(line) =
-                    lines.lasting(&event.what).or_else(|| lines::passing(&event.what))
-                {
-                    output::note(line);
-                }
+                let line = lines.lasting(&event.what).or_else(|| lines::passing(&event.what));
+                let line = match output::level() {
+                    Level::Quiet => line.filter(|_| lines::needs_a_person(&event.what)),
+                    Level::Usual => line,
+                    Level::Verbose => line.or_else(|| lines::minor(&event.what)),
+                };
+                line.into_iter().for_each(output::note);
             }
             View::Terminal(lines, live) => live.show(&event.what, lines.lasting(&event.what)),
         }

@@ -51,6 +51,11 @@ impl Project {
         self.diagnostics.iter().any(Diagnostic::is_error)
     }
 
+    /// The lab, if it could be read, whatever was found in it.
+    pub(crate) fn into_lab(self) -> Option<Lab> {
+        self.lab
+    }
+
     /// The lab, unless errors were found; those are printed.
     pub(crate) fn open(self) -> Result<(Lab, Folder)> {
         let tally = diagnostics::tally(&self.diagnostics);
@@ -58,7 +63,7 @@ impl Project {
         if let Some(lab) = self.lab.filter(|_| !has_errors) {
             if !self.diagnostics.is_empty() {
                 let warnings = output::count(self.diagnostics.len(), "warning");
-                output::note(format_args!("The lab has {warnings}; see `seedbed check`."));
+                output::aside(format_args!("The lab has {warnings}; see `seedbed check`."));
             }
             return Ok((lab, self.folder));
         }

@@ -192,7 +192,12 @@ pub fn free_space(folder: &Path) -> Result<u64> {
     let existing = folder.ancestors().find(|folder| folder.exists()).unwrap_or(folder);
     let disk = nix::sys::statvfs::statvfs(existing)
         .with_context(|| format!("cannot measure the disk of {}", existing.display()))?;
-    Ok(disk.blocks_available().saturating_mul(disk.fragment_size()))
+    #[cfg_attr(
+        target_os = "linux",
+        expect(clippy::useless_conversion, reason = "macOS has 32 bits")
+    )]
+    let blocks = u64::from(disk.blocks_available());
+    Ok(blocks.saturating_mul(disk.fragment_size()))
 }
 
 /// Waits until no other task or process is working on the same file.

@@ -29,6 +29,7 @@ mod wake;
 pub mod web;
 
 pub use downloads::{Checksum, Download, Downloads, Progress, WrongFile, free_space};
+pub use process::watch_programs;
 pub use programs::{Program, Programs};
 pub use settings::Settings;
 pub use wake::wake;

@@ -3,11 +3,19 @@
 use std::ffi::OsStr;
 use std::path::Path;
 use std::process::Stdio;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
+
+static WATCHER: OnceLock<fn(&str)> = OnceLock::new();
+
+/// Has `watcher` told of each command line from now on. No secret is ever an argument.
+pub fn watch_programs(watcher: fn(&str)) {
+    WATCHER.get_or_init(|| watcher);
+}
 
 /// One run of a program.
 pub(crate) struct Process {
@@ -67,6 +75,11 @@ impl Process {
 
     pub(crate) async fn output(self) -> Result<Output> {
         let Self { mut command, name, input, deadline } = self;
+        if let Some(watcher) = WATCHER.get() {
+            let words =
+                [command.as_std().get_program()].into_iter().chain(command.as_std().get_args());
+            watcher(&words.map(OsStr::to_string_lossy).collect::<Vec<_>>().join(" "));
+        }
         let mut child = command.spawn().with_context(|| format!("cannot run {name}"))?;
         let stdin = child.stdin.take();
         let feed = async move {

@@ -63,7 +63,11 @@ impl Interface {
 
     fn socket(&self, kind: Type) -> io::Result<Socket> {
         let socket = Socket::new(Domain::IPV4, kind, None)?;
+        #[cfg(target_os = "linux")]
         socket.bind_device(Some(self.name.as_bytes()))?;
+        #[cfg(not(target_os = "linux"))]
+        socket
+            .bind_device_by_index_v4(nix::net::if_::if_nametoindex(&*self.name)?.try_into().ok())?;
         Ok(socket)
     }
 }

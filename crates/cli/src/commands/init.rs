@@ -1,6 +1,10 @@
-//! `seedbed init`: an example lab, with each key explained where it first appears.
+//! `seedbed init`: a lab from an example or from a few answers, with each key explained where it
+//! first appears.
+
+mod interview;
 
 use std::collections::{BTreeMap, HashSet};
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -17,9 +21,9 @@ pub(super) const GITIGNORE: &str =
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// The example to start from
-    #[arg(long, value_enum, default_value_t)]
-    template: Template,
+    /// The example to start from [default: on a terminal, ask; elsewhere, minimal]
+    #[arg(long, value_enum)]
+    template: Option<Template>,
     /// The folder to write, which is made if need be
     #[arg(value_name = "DIR")]
     destination: PathBuf,
@@ -40,18 +44,25 @@ pub(crate) fn run(global: &Global, arguments: &Arguments) -> Result<ExitCode> {
     let root = global.folder.clone().unwrap_or_default().join(&arguments.destination);
     let lab_file = root.join(LAB_FILE);
     ensure!(!lab_file.exists(), "{} already exists; nothing was written", lab_file.display());
-    let example = match arguments.template {
+    let asks = arguments.template.is_none()
+        && global.format == Format::Text
+        && std::io::stdin().is_terminal();
+    let answered = asks.then(|| interview::conduct(&root)).transpose()?;
+    let example = match arguments.template.unwrap_or_default() {
         Template::Minimal => include_str!("../../../../examples/minimal/lab.yaml"),
         Template::Homelab => include_str!("../../../../examples/homelab/lab.yaml"),
         Template::Passthrough => include_str!("../../../../examples/passthrough/lab.yaml"),
     };
     let mut written = Vec::new();
     let schema = seedbed_model::schema();
-    let lab =
-        format!("# yaml-language-server: $schema=./{SCHEMA_FILE}\n{}", commented(example, &schema));
+    let lab = format!(
+        "# yaml-language-server: $schema=./{SCHEMA_FILE}\n{}",
+        commented(answered.as_deref().unwrap_or(example), &schema)
+    );
     let files = [
         (".gitignore", GITIGNORE.to_owned()),
         (SCHEMA_FILE, format!("{schema:#}\n")),
+        (".github/workflows/seedbed.yaml", include_str!("init/workflow.yaml").to_owned()),
         (LAB_FILE, lab),
     ];
     for (name, text) in files {
@@ -65,8 +76,9 @@ pub(crate) fn run(global: &Global, arguments: &Arguments) -> Result<ExitCode> {
             output::json(&json!({ "folder": root.to_string_lossy(), "files": written }));
         }
         Format::Text => output::result(format_args!(
-            "Wrote {}. Put in your own addresses, MACs and disks, then run `seedbed check` there.",
-            lab_file.display()
+            "Wrote {}. Put in your own {}MACs and disks, then run `seedbed check` there.",
+            lab_file.display(),
+            if asks { "" } else { "addresses, " }
         )),
     }
     Ok(ExitCode::SUCCESS)

@@ -126,7 +126,7 @@ async fn set(
         secret.clean(&read(&secret).await?).with_context(|| format!("`{name}` was not stored"))?;
     let _exclusive = project::take(&site.folder, "secrets set")?;
     site.secrets.set(&secret, value).await?;
-    output::note(format_args!("Stored `{name}`."));
+    output::aside(format_args!("Stored `{name}`."));
     Ok(())
 }
 

@@ -68,7 +68,7 @@ pub(crate) fn run(global: &Global, arguments: &Arguments) -> Result<ExitCode> {
         ensure!(those(Kind::Refused).next().is_none(), "nothing was touched");
         let plan = choose_steps(&Plan::of(&site.lab).with(&survey.due), arguments, false)?;
         changes::note_unmatched(&orders, &survey);
-        those(Kind::Left).for_each(|change| output::note(changes::lines(change)));
+        those(Kind::Left).for_each(|change| output::aside(changes::lines(change)));
 
         for Change { subject, erases, .. } in those(Kind::Remove) {
             let lost = erases.as_deref().unwrap_or_default();

@@ -75,6 +75,23 @@ pub(super) fn passing(happening: &Happening) -> Option<String> {
     }
 }
 
+/// A line for what only `--verbose` shows.
+pub(super) fn minor(happening: &Happening) -> Option<String> {
+    match happening {
+        Happening::Started { step, title } => Some(format!("{:<9} {step}: {title}", "observe")),
+        Happening::Blocked { step, by } => Some(format!("{:<9} {step}: by {by}", "blocked")),
+        _ => None,
+    }
+}
+
+/// What even `--quiet` shows.
+pub(super) fn needs_a_person(happening: &Happening) -> bool {
+    matches!(
+        happening,
+        Happening::Ask { .. } | Happening::Stalled { .. } | Happening::Failed { .. }
+    )
+}
+
 pub(super) fn waiting(awaits: &str, seen: Option<&str>) -> String {
     format!("for {awaits}{}", seen.map(|seen| format!("; saw: {seen}")).unwrap_or_default())
 }

@@ -33,11 +33,15 @@ pub async fn offers(
     macs: &[[u8; 6]],
     is_expected: impl Fn(&[Offer]) -> bool,
 ) -> Result<Vec<Offer>> {
-    let socket = Socket::new(Domain::IPV4, Type::DGRAM.nonblocking(), None)?;
+    let socket = Socket::new(Domain::IPV4, Type::DGRAM, None)?;
+    socket.set_nonblocking(true)?;
     // This host's own DHCP client may hold the port. Broadcasts reach both of us.
     socket.set_reuse_address(true)?;
     socket.set_broadcast(true)?;
+    #[cfg(target_os = "linux")]
     socket.bind_device(Some(interface.as_bytes()))?;
+    #[cfg(not(target_os = "linux"))]
+    socket.bind_device_by_index_v4(nix::net::if_::if_nametoindex(interface)?.try_into().ok())?;
     socket.bind(&SocketAddrV4::new(Ipv4Addr::UNSPECIFIED, 68).into())?;
     let socket = UdpSocket::from_std(socket.into())?;
 

@@ -3,7 +3,6 @@
 use std::io;
 use std::net::{Ipv4Addr, SocketAddrV4};
 
-use nix::sys::socket::{getsockopt, sockopt};
 use socket2::{Domain, Protocol, Socket, Type};
 use tokio::net::UdpSocket;
 
@@ -19,14 +18,12 @@ const COMMON_LIMITS: [u16; 6] = [1500, 1496, 1492, 1400, 1280, 84];
 ///
 /// It needs the right to open raw sockets.
 pub async fn largest_packet(address: Ipv4Addr, wanted: u16) -> io::Result<Option<u16>> {
-    let socket = Socket::new(Domain::IPV4, Type::RAW.nonblocking(), Some(Protocol::ICMPV4))?;
+    let socket = Socket::new(Domain::IPV4, Type::RAW, Some(Protocol::ICMPV4))?;
+    socket.set_nonblocking(true)?;
     socket.connect(&SocketAddrV4::new(address, 0).into())?;
     let socket = UdpSocket::from_std(socket.into())?;
     // The kernel splits what is above the limit that it knows of, and forbids others to.
-    let whole = |size: u16| {
-        let known = getsockopt(&socket, sockopt::IpMtu)?;
-        io::Result::Ok(u16::try_from(known).map_or(size, |known| size.min(known)))
-    };
+    let whole = |size: u16| io::Result::Ok(size.min(known_limit(&socket)?));
     let top = whole(wanted)?;
     let sizes = COMMON_LIMITS.into_iter().filter(|size| *size < top).chain([top]);
 
@@ -47,6 +44,19 @@ pub async fn largest_packet(address: Ipv4Addr, wanted: u16) -> io::Result<Option
     };
     let _ = tokio::time::timeout(PATIENCE, asking).await;
     largest.map(whole).transpose()
+}
+
+#[cfg(target_os = "linux")]
+fn known_limit(socket: &UdpSocket) -> io::Result<u16> {
+    let known = nix::sys::socket::getsockopt(socket, nix::sys::socket::sockopt::IpMtu)?;
+    Ok(u16::try_from(known).unwrap_or(u16::MAX))
+}
+
+/// Other kernels do not say, so they are told to split nothing.
+#[cfg(not(target_os = "linux"))]
+fn known_limit(socket: &UdpSocket) -> io::Result<u16> {
+    nix::sys::socket::setsockopt(socket, nix::sys::socket::sockopt::IpDontFrag, &true)?;
+    Ok(u16::MAX)
 }
 
 /// The sequence number carries the size.

@@ -1,11 +1,9 @@
 //! Writes a response, with a file's bytes going from the page cache straight to the socket.
 
+use std::fs::File;
 use std::io::{self, Write};
 use std::net::TcpStream;
 use std::ops::Range;
-
-use nix::errno::Errno;
-use nix::sys::sendfile::sendfile64;
 
 use super::request::{Request, Wanted};
 use crate::armed::Arming;
@@ -74,19 +72,30 @@ impl Content<'_> {
     fn send(&self, mut stream: &TcpStream, range: Range<u64>) -> io::Result<usize> {
         let length = usize::try_from(SLICE.min(range.end - range.start)).unwrap_or(usize::MAX);
         match self {
-            Self::File(opened) => loop {
-                let mut offset = range.start.cast_signed();
-                match sendfile64(stream, &opened.file, Some(&mut offset), length) {
-                    Err(Errno::EINTR) => {}
-                    sent => return Ok(sent?),
-                }
-            },
+            Self::File(opened) => send_file(stream, &opened.file, range.start, length),
             Self::Memory(bytes) => {
                 let start = usize::try_from(range.start).map_err(io::Error::other)?;
                 stream.write_all(&bytes[start..start + length]).map(|()| length)
             }
         }
     }
+}
+
+#[cfg(target_os = "linux")]
+fn send_file(stream: &TcpStream, file: &File, start: u64, length: usize) -> io::Result<usize> {
+    loop {
+        match nix::sys::sendfile::sendfile64(stream, file, Some(&mut start.cast_signed()), length) {
+            Err(nix::errno::Errno::EINTR) => {}
+            sent => return Ok(sent?),
+        }
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn send_file(mut stream: &TcpStream, file: &File, start: u64, length: usize) -> io::Result<usize> {
+    let mut buffer = vec![0; length];
+    let read = std::os::unix::fs::FileExt::read_at(file, &mut buffer, start)?;
+    stream.write_all(&buffer[..read]).map(|()| read)
 }
 
 /// A response with no body.

@@ -1,11 +1,8 @@
 //! A file as numbered data packets.
 
 use std::fs::File;
-use std::io::{self, BufReader, IoSlice, Read, Seek, SeekFrom};
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::net::UdpSocket;
-use std::os::fd::AsRawFd;
-
-use nix::sys::socket::{ControlMessage, MsgFlags, getsockopt, sendmsg, sockopt};
 
 use super::packet::DATA;
 use crate::files::Opened;
@@ -29,8 +26,7 @@ pub(super) struct Blocks {
 impl Blocks {
     pub(super) fn new(Opened { file, size }: Opened, block: u16, socket: &UdpSocket) -> Self {
         let reader = BufReader::with_capacity(64 << 10, file);
-        // Before 4.18, Linux would not refuse a bundle, but send it as one huge packet.
-        let can_bundle = getsockopt(socket, sockopt::UdpGsoSegment).is_ok();
+        let can_bundle = bundles::exist(socket);
         Self { reader, position: 0, size, block, packets: Vec::new(), first: 0, can_bundle }
     }
 
@@ -45,10 +41,7 @@ impl Blocks {
         for bundle in self.packets.chunks(LARGEST_BUNDLE * usize::from(length)) {
             // Linux refuses a bundle on a NIC without checksum offload, or a path with a lower MTU.
             if self.can_bundle && bundle.len() > length.into() {
-                let (parts, cut) =
-                    ([IoSlice::new(bundle)], [ControlMessage::UdpGsoSegments(&length)]);
-                if sendmsg::<()>(socket.as_raw_fd(), &parts, &cut, MsgFlags::empty(), None).is_ok()
-                {
+                if bundles::send(socket, bundle, length) {
                     continue;
                 }
                 self.can_bundle = false;
@@ -78,4 +71,36 @@ impl Blocks {
 #[expect(clippy::cast_possible_truncation)]
 pub(super) fn on_the_wire(number: u64) -> u16 {
     number as u16
+}
+
+#[cfg(target_os = "linux")]
+mod bundles {
+    use std::io::IoSlice;
+    use std::net::UdpSocket;
+    use std::os::fd::AsRawFd;
+
+    use nix::sys::socket::{ControlMessage, MsgFlags, getsockopt, sendmsg, sockopt};
+
+    /// Before 4.18, Linux would not refuse a bundle, but send it as one huge packet.
+    pub(super) fn exist(socket: &UdpSocket) -> bool {
+        getsockopt(socket, sockopt::UdpGsoSegment).is_ok()
+    }
+
+    pub(super) fn send(socket: &UdpSocket, bundle: &[u8], each: u16) -> bool {
+        let (parts, cut) = ([IoSlice::new(bundle)], [ControlMessage::UdpGsoSegments(&each)]);
+        sendmsg::<()>(socket.as_raw_fd(), &parts, &cut, MsgFlags::empty(), None).is_ok()
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod bundles {
+    use std::net::UdpSocket;
+
+    pub(super) fn exist(_: &UdpSocket) -> bool {
+        false
+    }
+
+    pub(super) fn send(_: &UdpSocket, _: &[u8], _: u16) -> bool {
+        false
+    }
 }

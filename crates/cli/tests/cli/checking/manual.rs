@@ -1,10 +1,12 @@
-//! Generates the manual's pages of rules and keys, and fails when they are stale.
+//! Generates the manual's pages of rules, keys and flags, and fails when they are stale.
 
 use std::{env, fs};
 
 use seedbed_source::Rule;
 use seedbed_testkit::repository;
 use serde_json::Value;
+
+use crate::support::run;
 
 const REGENERATE: &str = "SEEDBED_UPDATE_DOCS=1 cargo test -p seedbed --test cli manual";
 
@@ -35,6 +37,30 @@ Every key of `lab.yaml`. `NAME` stands for a name of your own, and `[]` for an e
 default is blank may be left out. [Check](check.md#accepted-spellings) lists the spellings of each kind of value.";
     let sections = sections("", &seedbed_model::schema());
     keep_current("docs/lab-file.md", &format!("{introduction}\n{sections}"));
+}
+
+#[test]
+fn the_page_of_flags_is_current() {
+    let introduction = "# Command reference
+
+The help of every command, without the global options that each also takes. [Commands](commands.md) has the overview.";
+    keep_current("docs/command-reference.md", &format!("{introduction}\n{}", help("")));
+}
+
+/// That of a command, and of each beneath it.
+fn help(path: &str) -> String {
+    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_seedbed"));
+    let text = run(command.args(path.split_whitespace()).arg("-h").env_clear(), "").ok().stdout;
+    let parts = text.trim_end().split("\n\n");
+    let parts: Vec<_> =
+        parts.filter(|part| path.is_empty() || !part.starts_with("Global options:")).collect();
+    let listed =
+        parts.iter().filter_map(|part| part.strip_prefix("Commands:\n")).flat_map(str::lines);
+    let names = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+    let inner = names
+        .filter(|name| !["", "help"].contains(name))
+        .map(|name| help(&format!("{path} {name}")));
+    format!("\n## seedbed{path}\n\n```\n{}\n```\n{}", parts.join("\n\n"), inner.collect::<String>())
 }
 
 fn keep_current(path: &str, body: &str) {
