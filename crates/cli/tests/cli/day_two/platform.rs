@@ -156,7 +156,10 @@ fn restored_after_losing_two_of_three_and_then_its_machines_are_replaced() {
         let installs =
             ["ash", "elm", "oak", "yew"].map(|machine| &report["machines"][machine]["installs"]);
         assert_eq!(installs, [1, 2, 2, 1]);
-        assert_eq!(report["clusters"]["platform"]["bootstraps"], 2, "the first, and the restore");
+        assert_eq!(
+            report["clusters"]["platform"]["bootstraps"], 3,
+            "the first, the restore that was killed, and the restore"
+        );
     }
 }
 
