@@ -20,5 +20,17 @@ pub(crate) fn run() -> Result<(), String> {
             Command::new(linter).args(arguments).args(files.lines()).current_dir(repository()),
         )?;
     }
-    Ok(())
+    page()
+}
+
+/// The web page's linter, type checker and formatter, at the versions of its lock file.
+fn page() -> Result<(), String> {
+    if output(Command::new("npm").arg("--version")).is_err() {
+        return Err("the web page's linters need Node.js 20.19 or later, with npm".to_owned());
+    }
+    let npm = |arguments: &[&str]| {
+        shell::run(Command::new("npm").args(arguments).current_dir(repository().join("crates/ui")))
+    };
+    npm(&["ci", "--prefer-offline", "--ignore-scripts", "--no-audit", "--no-fund"])?;
+    npm(&["run", "--silent", "lint"])
 }

@@ -8,6 +8,7 @@ use crate::{debian, unpacked};
 
 const PACKAGES: &[&str] = &[
     "busybox-static",
+    "chromium-headless-shell",
     "curl",
     "dnsmasq-base",
     "e2fsprogs",

@@ -3,6 +3,7 @@
 //! The figures are those of Harvester 1.8 with its default settings.
 
 mod placement;
+mod report;
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -11,6 +12,7 @@ use seedbed_model::{
 };
 
 pub(crate) use placement::{Demand, EVERY_NODE, Placement};
+pub use report::{Capacity, Consumer, Hardware, NodeUsage, Usage, capacity};
 
 use crate::words::{about, decimal};
 

@@ -14,6 +14,7 @@ use seedbed_model::Lab;
 use seedbed_source::{Diagnostic, Rule};
 
 pub use allow::allow;
+pub use capacity::{Capacity, Consumer, Hardware, NodeUsage, Usage, capacity};
 pub use impact::{Effect, Impact, Outcome, PartKind, UnknownPart, impact};
 
 /// Every mistake that can be known without touching a machine, in the order of the file.

@@ -2,6 +2,7 @@
 
 pub(crate) mod backup;
 pub(crate) mod check;
+pub(crate) mod diagram;
 pub(crate) mod discover;
 pub(crate) mod doctor;
 pub(crate) mod explain;
@@ -19,9 +20,11 @@ pub(crate) mod restore;
 pub(crate) mod schema;
 pub(crate) mod secrets;
 pub(crate) mod serve;
+pub(crate) mod show;
 pub(crate) mod shutdown;
 pub(crate) mod start;
 pub(crate) mod status;
+pub(crate) mod ui;
 pub(crate) mod up;
 
 use std::process::ExitCode;

@@ -68,6 +68,12 @@ enum Command {
     Schema,
     /// Say what stops when a machine, or Harvester, fails
     Impact(commands::impact::Arguments),
+    /// Print the address plan, the switch's ports or each node's capacity
+    Show(commands::show::Arguments),
+    /// Draw the machines, clusters, VMs and networks, as SVG or Mermaid
+    Diagram(commands::diagram::Arguments),
+    /// Serve a read-only web page of the lab, and of a running `up`
+    Ui(commands::ui::Arguments),
     /// Write the repository
     Render(commands::render::Arguments),
     /// Show what `up` would change, restart and erase, and its steps
@@ -126,6 +132,9 @@ fn run(global: &Global, command: &Command) -> anyhow::Result<ExitCode> {
         Command::Explain(arguments) => commands::explain::run(global, arguments),
         Command::Schema => Ok(commands::schema::run()),
         Command::Impact(arguments) => commands::impact::run(global, arguments),
+        Command::Show(arguments) => commands::show::run(global, arguments),
+        Command::Diagram(arguments) => commands::diagram::run(global, arguments),
+        Command::Ui(arguments) => commands::ui::run(global, arguments),
         Command::Render(arguments) => commands::render::run(global, arguments),
         Command::Plan(arguments) => commands::plan::run(global, arguments),
         Command::Fetch => commands::fetch::run(global),

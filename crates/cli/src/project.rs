@@ -18,21 +18,21 @@ pub(crate) struct Project {
     pub(crate) folder: Folder,
     pub(crate) sources: Sources,
     pub(crate) diagnostics: Vec<Diagnostic>,
-    lab: Option<Lab>,
+    pub(crate) lab: Option<Lab>,
     format: Format,
 }
 
 impl Project {
     /// Reads the lab file. Its design is not judged.
     pub(crate) fn read(global: &Global) -> Result<Self> {
-        let folder = match &global.folder {
-            Some(root) => Folder::at(root)?,
-            None => Folder::nearest(&std::env::current_dir()?)?,
-        };
+        Self::at(find(global)?, global.format)
+    }
+
+    pub(crate) fn at(folder: Folder, format: Format) -> Result<Self> {
         let (mut sources, mut diagnostics) = (Sources::default(), Vec::new());
         let text = read_text(&folder.root().join(LAB_FILE))?;
         let lab = seedbed_model::read(&mut sources, LAB_FILE, &text, &mut diagnostics);
-        Ok(Self { folder, sources, diagnostics, lab, format: global.format })
+        Ok(Self { folder, sources, diagnostics, lab, format })
     }
 
     /// Applies every rule, to the lab file and to the hand-written files beside it.
@@ -74,6 +74,14 @@ impl Project {
     }
 }
 
+/// The lab folder that the command line means.
+pub(crate) fn find(global: &Global) -> Result<Folder> {
+    match &global.folder {
+        Some(root) => Folder::at(root),
+        None => Folder::nearest(&std::env::current_dir()?),
+    }
+}
+
 /// Reads a file of the user's, but no further than is needed to refuse it as too large.
 pub(crate) fn read_text(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
@@ -103,4 +111,15 @@ pub(crate) fn take(folder: &Folder, command: &str) -> Result<Exclusive> {
         nix::unistd::gethostname()?.display(),
         jiff::Timestamp::now(),
     ))
+}
+
+/// The command that has [taken](take) the lab, and when. Trying the lock itself could make a
+/// command that starts at that moment fail.
+pub(crate) fn holder(folder: &Folder) -> Option<(String, jiff::Timestamp)> {
+    let signature = folder.state().read("lock").ok()??;
+    let (command, rest) = signature.split_once(", pid ")?;
+    let pid = nix::unistd::Pid::from_raw(rest.split_once(',')?.0.parse().ok()?);
+    let since = rest.rsplit_once(" since ")?.1.trim().parse().ok()?;
+    let is_alive = nix::sys::signal::kill(pid, None) != Err(nix::errno::Errno::ESRCH);
+    is_alive.then(|| (command.trim_matches('`').to_owned(), since))
 }

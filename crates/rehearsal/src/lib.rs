@@ -30,7 +30,7 @@ mod workstation;
 mod world;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Context;
@@ -56,6 +56,19 @@ pub fn rehearse(
     settings: &seedbed_drivers::Settings,
     options: &Options,
 ) -> anyhow::Result<ExitCode> {
+    rehearse_watched(lab, settings, options, |_| Ok(()))
+}
+
+/// As [`rehearse`], and calls `watch` with the copy of the lab folder before anything runs in it.
+///
+/// It is called inside the namespaces, where it may start threads. A socket that the caller has
+/// opened still belongs to the network outside. What it returns is dropped at the end.
+pub fn rehearse_watched<Watcher>(
+    lab: &seedbed_model::Lab,
+    settings: &seedbed_drivers::Settings,
+    options: &Options,
+    watch: impl FnOnce(&Path) -> anyhow::Result<Watcher>,
+) -> anyhow::Result<ExitCode> {
     let site = site::Site::new(lab)?;
     let options = Options {
         folder: options.folder.canonicalize().context("cannot open the lab folder")?,
@@ -68,6 +81,7 @@ pub fn rehearse(
     let mut visible = supplies.paths();
     visible.extend([&options.keep, &options.report].into_iter().flatten().cloned());
     visible.push(options.folder.clone());
-    let status = sandbox::run(&visible, |scratch| session::run(site, supplies, &options, scratch))?;
+    let status =
+        sandbox::run(&visible, |scratch| session::run(site, supplies, &options, scratch, watch))?;
     Ok(status.into())
 }

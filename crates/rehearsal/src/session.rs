@@ -27,9 +27,16 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(90);
 /// How long a command has to end by itself once it is asked to.
 const GRACE: Duration = Duration::from_secs(2);
 
-pub(crate) fn run(site: Site, supplies: Supplies, options: &Options, scratch: &Path) -> Result<u8> {
+pub(crate) fn run<Watcher>(
+    site: Site,
+    supplies: Supplies,
+    options: &Options,
+    scratch: &Path,
+    watch: impl FnOnce(&Path) -> Result<Watcher>,
+) -> Result<u8> {
     let lab = options.keep.clone().unwrap_or_else(|| scratch.join("lab"));
     folder::copy(&options.folder, &lab, &site.images)?;
+    let _watcher = watch(&lab)?;
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
     let status = runtime.block_on(async {

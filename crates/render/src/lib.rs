@@ -7,6 +7,7 @@ mod account;
 pub mod argocd;
 pub mod charts;
 mod crossplane;
+pub mod diagram;
 pub mod entrance;
 pub mod harvester;
 mod manifest;
@@ -22,6 +23,7 @@ pub mod tenants;
 pub mod terraform;
 pub mod wiring;
 
+pub use markdown::Table;
 pub use repository::{Deferred, File, Repository, Syntax};
 use seedbed_model::{HarvesterFacts, Lab, Lock};
 

@@ -1,6 +1,19 @@
 //! Tables and lists for the repository's pages. Text of the user's goes in as code spans of checked
 //! names, which hold no backtick and no bar.
 
+/// Rows for people, in a page or on a terminal. Names stand between backticks.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Table<const COLUMNS: usize> {
+    pub head: [&'static str; COLUMNS],
+    pub rows: Vec<[String; COLUMNS]>,
+}
+
+impl<const COLUMNS: usize> Table<COLUMNS> {
+    pub(crate) fn markdown(self) -> String {
+        table(self.head, self.rows)
+    }
+}
+
 /// Columns are not padded, so that one long cell changes one line.
 pub(crate) fn table<const COLUMNS: usize>(
     head: [&str; COLUMNS],

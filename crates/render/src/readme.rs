@@ -1,12 +1,10 @@
 //! The repository's own README.
 
-use std::collections::BTreeMap;
-use std::net::Ipv4Addr;
+use seedbed_model::{Lab, Lock};
 
-use seedbed_model::{Item, Lab, Lock, Network};
-
+use crate::diagram::Diagram;
 use crate::markdown::{list, table};
-use crate::wiring::{Routing, addresses};
+use crate::wiring::AddressPlan;
 use crate::{File, Repository, Syntax, entrance, provided};
 
 /// What a lab may have. A row is shown if anything is rendered under its path.
@@ -31,6 +29,7 @@ pub(crate) fn render(lab: &Lab, lock: &Lock, repository: &mut Repository) {
         introduction(lab),
         layout(lab, repository),
         changes(lab),
+        format!("## Topology\n\n```mermaid\n{}```\n", Diagram::of(lab).mermaid()),
         address_plan(lab, lock),
         secrets(lab),
     ];
@@ -103,56 +102,18 @@ fn changes(lab: &Lab) -> String {
 }
 
 fn address_plan(lab: &Lab, lock: &Lock) -> String {
-    let networks = lab.networks.iter().map(|network| {
-        let gateway = match Routing::of(lab, network) {
-            Routing::Attached => network.gateway.to_string(),
-            Routing::Announced => "announced by BGP".to_owned(),
-            Routing::Isolated => "not routed".to_owned(),
-        };
-        [
-            format!("`{}`", network.name),
-            network.vlan.map(|vlan| vlan.to_string()).unwrap_or_default(),
-            network.subnet.to_string(),
-            gateway,
-            pools(lab, network),
-        ]
-    });
-    let mut holders = BTreeMap::<Ipv4Addr, (Vec<_>, Vec<_>)>::new();
-    for fixed in addresses::fixed(lab, lock) {
-        let (holders, names) = holders.entry(fixed.address).or_default();
-        holders.push(fixed.holder);
-        names.extend(fixed.names.iter().map(|name| format!("`{name}`")));
-    }
-    // Only a router of the lab's own answers for the names.
+    let plan = AddressPlan::of(lab, lock);
+    let fixed = plan.address_table();
     let fixed = if lab.router.is_some() {
-        let rows = holders.into_iter().map(|(address, (holders, names))| {
-            [address.to_string(), holders.join("; "), names.join(", ")]
-        });
-        table(["Address", "Held by", "Names"], rows)
+        fixed.markdown()
     } else {
-        let rows = holders.into_iter();
+        let [address, holder, _] = fixed.head;
         table(
-            ["Address", "Held by"],
-            rows.map(|(at, (holders, _))| [at.to_string(), holders.join("; ")]),
+            [address, holder],
+            fixed.rows.into_iter().map(|[address, holder, _]| [address, holder]),
         )
     };
-    let networks = table(["Network", "VLAN", "Subnet", "Gateway", "Pools"], networks);
-    format!("## Addresses\n\n{networks}\n{fixed}")
-}
-
-fn pools(lab: &Lab, network: &Item<Network>) -> String {
-    let balancer = lab.platform.as_ref().and_then(|platform| platform.load_balancer.as_ref());
-    let storage = lab.harvester.as_ref().and_then(|harvester| harvester.storage_network.as_ref());
-    let pools = [
-        ("DHCP", network.dhcp.map(|pool| *pool)),
-        (
-            "load balancer",
-            balancer.filter(|it| it.network.is(network)).and_then(|it| it.addresses()),
-        ),
-        ("Longhorn", storage.filter(|it| it.network.is(network)).and_then(|it| it.addresses())),
-    ];
-    let pools = pools.into_iter().filter_map(|(user, pool)| Some(format!("{user} {}", pool?)));
-    pools.collect::<Vec<_>>().join(", ")
+    format!("## Addresses\n\n{}\n{fixed}", plan.network_table().markdown())
 }
 
 fn secrets(lab: &Lab) -> String {

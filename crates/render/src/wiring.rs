@@ -1,13 +1,17 @@
 //! How the lab is wired: which networks are routed, and what each switch port carries.
 
 pub(crate) mod addresses;
+mod plan;
 mod ports;
 mod sheet;
 
 use std::net::Ipv4Addr;
 
+pub use plan::{AddressPlan, Assignment, Pool, Subnet};
 pub use ports::{Bond, Device, Port, Segment, ports};
 use seedbed_model::{Item, Lab, Lock, Network};
+use serde::Serialize;
+pub use sheet::Sheet;
 
 use crate::{Repository, Syntax};
 
@@ -19,7 +23,8 @@ pub(crate) fn render(lab: &Lab, _lock: &Lock, repository: &mut Repository) {
 }
 
 /// What a router has to do with a network.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Routing {
     /// It holds the gateway's address there.
     Attached,

@@ -101,7 +101,8 @@ impl Sources {
         (start, &file.text[start..end])
     }
 
-    fn text(&self, span: Span) -> &str {
+    /// The whole text of the file that a span is in.
+    pub fn text(&self, span: Span) -> &str {
         &self.file(span).text
     }
 

@@ -104,12 +104,26 @@ impl Placement {
     /// Whether everything fits without the `lost` node. Copies that then have no node of their own
     /// to go to are not asked for.
     pub(crate) fn fits(&self, lost: Option<usize>) -> bool {
+        self.left(&self.room, lost).is_some()
+    }
+
+    /// What each node is asked for. What does not fit is spread as if it did.
+    pub(crate) fn shares(&self) -> Vec<u64> {
+        let boundless = self.room.iter().map(|room| room + u64::MAX / 2).collect();
+        let taken = [&self.room, &boundless].into_iter().find_map(|room| {
+            Some(room.iter().zip(self.left(room, None)?).map(|(all, left)| all - left).collect())
+        });
+        taken.unwrap_or(boundless)
+    }
+
+    /// What is left of `room` once everything is placed, if it can be.
+    fn left(&self, room: &[u64], lost: Option<usize>) -> Option<Vec<u64>> {
         let mut demands: Vec<_> = self.demands.iter().filter(|demand| demand.count > 0).collect();
         // What has fewest nodes to choose from goes first.
         demands.sort_by_key(|d| (self.nodes(d.among).len(), d.among, Reverse(d.size)));
-        [Strategy::Spread, Strategy::Tight].into_iter().any(|strategy| {
-            let mut room = self.room.clone();
-            demands.chunk_by(|one, other| one.among == other.among).all(|demands| {
+        [Strategy::Spread, Strategy::Tight].into_iter().find_map(|strategy| {
+            let mut room = room.to_vec();
+            let fits = demands.chunk_by(|one, other| one.among == other.among).all(|demands| {
                 let nodes = self.nodes(demands[0].among).iter().filter(|&&node| Some(node) != lost);
                 let mut free = nodes.map(|&node| (room[node], node)).collect();
                 let placed = demands.iter().all(|demand| place(demand, &mut free, strategy));
@@ -117,7 +131,8 @@ impl Placement {
                     room[node] = left;
                 }
                 placed
-            })
+            });
+            fits.then_some(room)
         })
     }
 }
@@ -162,6 +177,12 @@ mod tests {
     fn each_strategy_places_what_the_other_cannot() {
         assert!(placement(&[6, 6], &[3, 3, 2, 2, 2], 1).fits(None));
         assert!(placement(&[2, 2, 2], &[1, 1, 1], 2).fits(None));
+    }
+
+    #[test]
+    fn shares_add_up_whether_or_not_they_fit() {
+        assert_eq!(placement(&[6, 6], &[3, 3, 2, 2, 2], 1).shares(), [6, 6]);
+        assert_eq!(placement(&[10, 10], &[6, 6, 6], 1).shares(), [6, 12]);
     }
 
     #[test]

@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use seedbed_rehearsal::{Options, rehearse};
+use seedbed_folder::Folder;
+use seedbed_rehearsal::{Options, rehearse_watched};
 
+use super::ui;
 use crate::Global;
 use crate::output::Format;
 use crate::project::Project;
@@ -19,6 +21,8 @@ pub(crate) struct Arguments {
     /// Write the installs and bootstraps that the far side saw, as JSON
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
+    #[command(flatten)]
+    page: ui::Beside,
     /// Run this in the copy, with the machines still blank [default: up --yes, then status]
     #[arg(last = true)]
     command: Vec<OsString>,
@@ -33,5 +37,11 @@ pub(crate) fn run(global: &Global, arguments: &Arguments) -> Result<ExitCode> {
         command: arguments.command.clone(),
         json: global.format == Format::Json,
     };
-    rehearse(&lab, &global.settings()?, &options)
+    // Bound here, it stays on the user's own loopback.
+    let listener = arguments.page.listen()?;
+    rehearse_watched(&lab, &global.settings()?, &options, |copy| {
+        listener
+            .map(|listener| ui::serve(listener, Folder::at(copy)?, Some("Rehearsal")))
+            .transpose()
+    })
 }

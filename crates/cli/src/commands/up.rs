@@ -36,12 +36,15 @@ pub(crate) struct Arguments {
     /// Go on although this check of `doctor` fails
     #[arg(long, value_name = "CHECK")]
     waive: Vec<String>,
+    #[command(flatten)]
+    page: super::ui::Beside,
 }
 
 pub(crate) fn run(global: &Global, arguments: &Arguments) -> Result<ExitCode> {
     let (lab, folder) = Project::read(global)?.check()?.open()?;
     let orders = arguments.orders.orders();
     check_machines(&choose_steps(&Plan::of(&lab), arguments, true)?, &orders)?;
+    let _page = arguments.page.serve(&folder)?;
     block_on(async {
         // Where nothing has ever run, a refusal leaves not even a lock file behind.
         let early = folder.state().exists().then(|| project::take(&folder, "up")).transpose()?;

@@ -1,29 +1,52 @@
 //! The switch sheet: the ports as a page to configure a switch from.
 
 use seedbed_model::{BondMode, Lab, Power};
+use serde::Serialize;
 
 use super::{DEFAULT_MTU, Device, Port, Routing, Segment, ports, routed};
-use crate::markdown::{list, table};
+use crate::markdown::{Table, list};
+
+/// The cables, and what else whoever sets up the switch must know.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Sheet {
+    pub ports: Vec<Port>,
+    /// Sentences, with names between backticks.
+    pub notes: Vec<String>,
+}
+
+impl Sheet {
+    pub fn of(lab: &Lab) -> Self {
+        let ports = ports(lab);
+        Self { notes: notes(lab, &ports), ports }
+    }
+
+    pub fn table(&self) -> Table<5> {
+        let rows = self.ports.iter().map(|port| {
+            let (device, nic) = match &port.device {
+                Device::Machine { machine, nic, mac } => {
+                    let bond = port.bond.iter().map(|bond| format!(", {} bond", bond.mode));
+                    (format!("`{machine}`"), format!("`{nic}` {mac}{}", bond.collect::<String>()))
+                }
+                Device::Bmc { machine } => (format!("`{machine}`"), "BMC".to_owned()),
+                Device::Workstation => ("workstation".to_owned(), String::new()),
+                Device::Nas => ("NAS".to_owned(), String::new()),
+                Device::DnsServer => ("DNS server".to_owned(), String::new()),
+            };
+            [device, nic, segments(&port.native), segments(&port.tagged), port.mtu.to_string()]
+        });
+        Table {
+            head: ["Device", "Port", "Native VLAN", "Tagged VLANs", "MTU"],
+            rows: rows.collect(),
+        }
+    }
+}
 
 pub(super) fn text(lab: &Lab) -> String {
-    let ports = ports(lab);
-    let rows = ports.iter().map(|port| {
-        let (device, nic) = match &port.device {
-            Device::Machine { machine, nic, mac } => {
-                let bond = port.bond.iter().map(|bond| format!(", {} bond", bond.mode));
-                (format!("`{machine}`"), format!("`{nic}` {mac}{}", bond.collect::<String>()))
-            }
-            Device::Bmc { machine } => (format!("`{machine}`"), "BMC".to_owned()),
-            Device::Workstation => ("workstation".to_owned(), String::new()),
-            Device::Nas => ("NAS".to_owned(), String::new()),
-            Device::DnsServer => ("DNS server".to_owned(), String::new()),
-        };
-        [device, nic, segments(&port.native), segments(&port.tagged), port.mtu.to_string()]
-    });
+    let sheet = Sheet::of(lab);
     format!(
         "# Switch ports\n\nSet these up before `seedbed up`. Each row is one cable.\n\n{}\n{}",
-        table(["Device", "Port", "Native VLAN", "Tagged VLANs", "MTU"], rows),
-        list(notes(lab, &ports)),
+        sheet.table().markdown(),
+        list(&sheet.notes),
     )
 }
 
