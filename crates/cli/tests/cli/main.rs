@@ -12,5 +12,7 @@ mod probe;
 mod rehearsal;
 mod secrets;
 mod serve;
+mod show;
 mod support;
+mod ui;
 mod up;
