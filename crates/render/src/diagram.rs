@@ -53,7 +53,7 @@ enum Kind {
 }
 
 /// How something is on a network.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Link {
     Untagged,
     Tagged,

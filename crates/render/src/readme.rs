@@ -29,7 +29,7 @@ pub(crate) fn render(lab: &Lab, lock: &Lock, repository: &mut Repository) {
         introduction(lab),
         layout(lab, repository),
         changes(lab),
-        format!("## Topology\n\n```mermaid\n{}```\n", Diagram::of(lab).mermaid()),
+        topology(lab),
         address_plan(lab, lock),
         secrets(lab),
     ];
@@ -99,6 +99,14 @@ fn changes(lab: &Lab) -> String {
     ];
     let ways = ways.into_iter().filter_map(|(holds, way)| holds.then_some(way));
     format!("## Changing things\n\n{}", list(ways))
+}
+
+fn topology(lab: &Lab) -> String {
+    format!(
+        "## Topology\n\nA solid line is untagged and a dotted one tagged. Rounded boxes are VMs.\n\n\
+         ```mermaid\n{}```\n",
+        Diagram::of(lab).mermaid()
+    )
 }
 
 fn address_plan(lab: &Lab, lock: &Lock) -> String {

@@ -7,7 +7,7 @@
  * @typedef {object} Step
  * @property {string} id
  * @property {string} title
- * @property {"pending" | "running" | "interrupted" | "done" | "unchanged" | "failed" | "blocked"} state
+ * @property {"pending" | "running" | "interrupted" | "unknown" | "done" | "unchanged" | "failed" | "blocked"} state
  * @property {string} detail
  * @property {number} [start]
  * @property {number} [end]
@@ -57,7 +57,8 @@ export class Run {
     if (!this.first) return "none";
     if (this.#isDone) return this.count("failed", "blocked") ? "stopped" : "done";
     const isHeld = this.holder && Date.parse(this.holder.since) <= this.last;
-    return isHeld && this.isHeard ? "running" : "interrupted";
+    if (!isHeld) return "interrupted";
+    return this.isHeard ? "running" : "unknown";
   }
 
   /** Also before its first event. */
@@ -81,7 +82,11 @@ export class Run {
     return [
       ...[...this.steps.values()].map((step) =>
         step.state === "running" && state !== "running"
-          ? /** @type {Step} */ ({ ...step, state: "interrupted", end: this.seconds })
+          ? /** @type {Step} */ ({
+              ...step,
+              state: state === "unknown" ? state : "interrupted",
+              end: this.seconds,
+            })
           : step,
       ),
       ...pending.map((step) => /** @type {Step} */ ({ ...step, state: "pending", detail: "" })),

@@ -18,6 +18,7 @@ const TONES = {
 const TITLES = {
   none: "Nothing has run here yet",
   running: "Running",
+  unknown: "It was running when this page last heard",
   done: "Done",
   stopped: "Stopped; run the same command again to resume",
   interrupted: "Interrupted; run the same command again to resume",
@@ -51,6 +52,14 @@ export function showRun(run) {
     ({ id, detail, next }) => notice("error", `${id} failed: `, `${detail}\nNext: ${next}`),
   );
 
+  // A large lab's running steps are far down the timeline.
+  list(
+    find("#now"),
+    rows.filter((step) => step.state === "running"),
+    ({ id, title, detail }) =>
+      element("li", "", element("strong", "", id), " ", ...prose(detail || title)),
+  );
+
   const states = new Map(rows.map((step) => [step.id, step.state]));
   const machines = [...run.machines.values()].map((machine) => ({
     ...machine,
@@ -70,7 +79,16 @@ export function showRun(run) {
 
 /** @param {Step[]} rows */
 function tally(rows) {
-  const states = ["done", "unchanged", "running", "interrupted", "failed", "blocked", "pending"];
+  const states = [
+    "done",
+    "unchanged",
+    "running",
+    "interrupted",
+    "unknown",
+    "failed",
+    "blocked",
+    "pending",
+  ];
   const counts = states.map((state) => [rows.filter((step) => step.state === state).length, state]);
   return counts
     .filter(([number]) => number)
@@ -113,13 +131,18 @@ function stepRow({ id, title, state, detail, start, end }) {
 /** @param {Machine & {state: string}} machine */
 function machineRow({ name, boots, stall, state }) {
   const word = stall && state === "running" ? "stalled" : state;
-  const lines = boots.map((boot) => {
+  const lines = boots.map((boot, index) => {
     const stages = boot.map(({ stage, message, time }) =>
       Object.assign(element("li", "", stage, " ", element("small", "", duration(time))), {
         title: message,
       }),
     );
-    return element("ol", "stages", ...stages);
+    return element(
+      "div",
+      "boot",
+      element("span", "quiet", `boot ${index + 1}`),
+      element("ol", "stages", ...stages),
+    );
   });
   const latest = state === "done" ? "" : stall || boots.at(-1)?.at(-1)?.message;
   return element(

@@ -47,7 +47,7 @@ function choose(key) {
   const parts = new Set(impacts.map((each) => each.key));
   for (const shape of diagram.querySelectorAll("[data-key]")) {
     const own = shape.getAttribute("data-key") ?? "";
-    const effect = impact?.effects.find((each) => each.key === own);
+    const effect = impact?.effects.find((each) => each.keys.includes(own));
     shape.classList.toggle("part", parts.has(own));
     shape.setAttribute("data-outcome", own === impact?.key ? "fails" : (effect?.outcome ?? ""));
   }

@@ -39,7 +39,7 @@ export interface Impact {
   part: string;
   roles: string[];
   effects: {
-    key: string | null;
+    keys: string[];
     outcome: "stops" | "may-stop" | "survives";
     subject: string;
     reason: string;

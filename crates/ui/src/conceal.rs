@@ -7,24 +7,14 @@ use serde_json::Value;
 const MASK: &str = "••••";
 
 /// Parts of the keys of secrets, and of free-form sections, which may hold anything.
-const WORDS: [&str; 14] = [
-    "auth",
-    "cloudinit",
-    "content",
-    "credential",
-    "data",
-    "key",
-    "pass",
-    "patches",
-    "private",
-    "pwd",
-    "secret",
-    "token",
-    "value",
+const PARTS: [&str; 8] =
+    ["cloudinit", "credential", "passphrase", "passwd", "password", "secret", "token", "userdata"];
+/// These count only at the end of a key, or a VM named `database` would be hidden.
+const ENDINGS: [&str; 11] = [
+    "auth", "content", "data", "key", "keys", "pass", "patches", "pwd", "value", "values",
     "webhooks",
 ];
-/// Keys that hold one of those words, and no secret.
-const HARMLESS: [&str; 4] = ["datalocality", "data_disk", "metadata", "secrets"];
+const HARMLESS: [&str; 2] = ["metadata", "secrets"];
 
 /// A line of a file, as the part that may be shown and the rest.
 pub(crate) struct Line<'a> {
@@ -76,9 +66,17 @@ fn suspect_value(line: &str) -> Option<usize> {
         let key = before[before.trim_end_matches(is_of_key).len()..].to_ascii_lowercase();
         // In a lab file, `data` is a disk or an uplink.
         let is_a_name = key == "data" && line.starts_with(' ');
-        WORDS.iter().any(|word| key.contains(word)) && !HARMLESS.contains(&&*key) && !is_a_name
+        is_suspect(&key) && !is_a_name
     })?;
     Some(line.len() - line[colon + 1..].trim_start().len())
+}
+
+fn is_suspect(key: &str) -> bool {
+    // A misspelt key is just what a finding points at.
+    let resembles = PARTS.iter().any(|part| key.contains(part))
+        || ENDINGS.iter().any(|ending| key.ends_with(ending))
+        || PARTS.iter().any(|part| strsim::osa_distance(key, part) == 1);
+    resembles && !HARMLESS.contains(&key)
 }
 
 /// A message without what it quotes from `hidden`.
@@ -128,6 +126,7 @@ mod tests {
             ),
             ("patches:\n- a: b\nvip: c", "patches:\n••••\nvip: c"),
             ("url: https://me:p@ss@host/a", "url: https://••••@host/a"),
+            ("pasword: a\ndatabase:\n  cpu: 2", "pasword: ••••\ndatabase:\n  cpu: 2"),
             ("url: ssh://git@host/a", "url: ssh://git@host/a"),
             ("metadata:\n  data: { size: 1TB }", "metadata:\n  data: { size: 1TB }"),
         ];

@@ -42,24 +42,27 @@ fn table<const COLUMNS: usize>(Table { head, rows }: &Table<COLUMNS>) -> Value {
     json!({ "head": &head[..], "rows": rows.iter().map(|row| &row[..]).collect::<Vec<_>>() })
 }
 
-/// The part and each effect get the key of their place in the diagram.
+/// The part and each effect get the keys of their places in the diagram.
 fn impact(Impact { part, kind, roles, effects }: &Impact) -> Value {
     let effects = effects.iter().map(|effect| {
         let mut entry = json!(effect);
-        entry["key"] = key(&effect.subject).into();
+        entry["keys"] = keys(&effect.subject).into();
         entry
     });
     let key = if *kind == PartKind::Machine { format!("machine/{part}") } else { part.clone() };
     json!({ "key": key, "part": part, "roles": roles, "effects": effects.collect::<Vec<_>>() })
 }
 
-fn key(subject: &str) -> Option<String> {
-    match subject.split('`').collect::<Vec<_>>()[..] {
-        ["routing"] => Some("router".to_owned()),
-        ["the platform's API" | "the platform cluster"] => Some("platform".to_owned()),
-        ["Harvester's API" | "Harvester and its VMs"] => Some("harvester".to_owned()),
-        ["tenant ", name, ""] => Some(format!("tenant/{name}")),
-        ["VM ", name, ""] => Some(format!("vm/{name}")),
-        _ => None,
+fn keys(subject: &str) -> Vec<String> {
+    let names = subject.split('`').skip(1).step_by(2);
+    match subject.split('`').next().unwrap_or_default() {
+        "routing" => vec!["router".to_owned()],
+        "the platform's API" | "the platform cluster" => vec!["platform".to_owned()],
+        "Harvester's API" | "Harvester and its VMs" => vec!["harvester".to_owned()],
+        "tenant " | "the API of " | "the nodes of " => {
+            names.map(|name| format!("tenant/{name}")).collect()
+        }
+        "VM " => names.map(|name| format!("vm/{name}")).collect(),
+        _ => Vec::new(),
     }
 }

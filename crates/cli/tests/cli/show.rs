@@ -90,7 +90,7 @@ fn no_name_is_taken_for_mermaids_own_words() {
     lab.write("lab.yaml", &lab.read("lab.yaml").replace("um760", "end").replace("vips", "a__b__"));
     let drawn = lab.seedbed("diagram mermaid --format json").ok().json();
     let text = drawn["text"].as_str().unwrap();
-    assert!(text.contains("  n4{{\"a#95;#95;b#95;#95;<br>VLAN 50 · 10.10.50.0/24\"}}\n"), "{text}");
+    assert!(text.contains("  n4{{\"a#95;#95;b#95;#95; · VLAN 50<br>10.10.50.0/24\"}}\n"), "{text}");
     assert!(text.contains("    g1m0[\"platform-cp-1<br>end · 16 CPU · 32Gi\"]\n"), "{text}");
 }
 

@@ -1,12 +1,14 @@
 //! Writes the picture as a Mermaid flowchart. Ids are ours, so no name can be taken for a keyword.
 
+use std::collections::HashMap;
+
 use super::{Diagram, Group, Kind, Link, vlan};
 
 pub(super) fn write(diagram: &Diagram) -> String {
     let mut lines = vec!["flowchart LR".to_owned()];
     for (index, network) in diagram.networks.iter().enumerate() {
-        let detail = format!("{} · {}", vlan(network), network.subnet);
-        lines.push(format!("  n{index}{{{{{}}}}}", label(&network.name, &detail)));
+        let name = format!("{} · {}", network.name, vlan(network));
+        lines.push(format!("  n{index}{{{{{}}}}}", label(&name, &network.subnet.to_string())));
     }
     for (index, group) in diagram.groups.iter().enumerate() {
         let id = format!("g{index}");
@@ -26,6 +28,12 @@ pub(super) fn write(diagram: &Diagram) -> String {
 
 /// What all members share is one edge from their group, since Mermaid refuses more than 500.
 fn edges(id: &str, group: &Group) -> Vec<String> {
+    let mut sharers = HashMap::<_, usize>::new();
+    for link in group.members.iter().flat_map(|member| &member.links) {
+        *sharers.entry(link).or_default() += 1;
+    }
+    // Groups of machines stand left of the networks and the rest right, which halves the height.
+    let is_left = group.members.iter().any(|member| matches!(member.kind, Kind::Machine(_)));
     let mut edges = Vec::new();
     for (row, member) in group.members.iter().enumerate() {
         for (network, link) in &member.links {
@@ -34,10 +42,17 @@ fn edges(id: &str, group: &Group) -> Vec<String> {
                 Link::Tagged => "-.-",
                 Link::Announces => "-. BGP .->",
             };
-            if group.members.iter().any(|other| other.links.get(network) != Some(link)) {
-                edges.push(format!("  {id}m{row} {line} n{network}"));
+            let edge = |from: &str| {
+                if is_left {
+                    format!("  {from} {line} n{network}")
+                } else {
+                    format!("  n{network} {line} {from}")
+                }
+            };
+            if sharers[&(network, link)] < group.members.len() {
+                edges.push(edge(&format!("{id}m{row}")));
             } else if row == 0 {
-                edges.push(format!("  {id} {line} n{network}"));
+                edges.push(edge(id));
             }
         }
     }

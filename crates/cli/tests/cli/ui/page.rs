@@ -25,7 +25,8 @@ fn every_view_is_reached_by_keyboard_in_both_themes_and_fits_a_phone() {
         .map(it => `${it.dataset.key} ${it.dataset.outcome}`).join()";
     assert_eq!(
         browser.value(marks),
-        "router stops,machine/vp6630 fails,platform survives,harvester survives"
+        "router stops,machine/vp6630 fails,platform survives,harvester survives,\
+         tenant/media may-stop,tenant/dev may-stop"
     );
     browser.press("End");
     browser.shows("#effects", "etcd keeps 1 member of 3, and needs 2");

@@ -38,6 +38,7 @@ fn the_log_is_followed_through_trouble_and_into_the_next_run() {
     let served = Served::start(&lab);
     let mut browser = Browser::open(&chromium, &served.url);
     browser.shows("#steps .running", MARKUP);
+    browser.shows("#now", MARKUP);
     browser.shows("#steps .pending", "");
     browser.shows("#asks", MARKUP);
 
@@ -71,7 +72,13 @@ fn the_log_is_followed_through_trouble_and_into_the_next_run() {
     state.remove("events.jsonl").unwrap();
     log("started", json!({ "title": "in a new log" }));
     browser.shows("#steps", "in a new log");
+
+    // That the page is no longer served says nothing of the run.
+    state.write("lock", &holder(std::process::id())).unwrap();
+    browser.shows("#run-title", "Running");
     assert_eq!(browser.complaints, [""; 0]);
+    drop(served);
+    browser.shows("#run-title", "when this page last heard");
 }
 
 /// The browser watches `rehearse --ui` from outside, and curl `up --ui` from inside.
