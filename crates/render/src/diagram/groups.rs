@@ -116,7 +116,12 @@ fn equipment(lab: &Lab, ports: &[Port], wires: &Wires) -> Vec<Member> {
         match members.last_mut().filter(|last| last.name == name) {
             Some(last) => last.links.extend(links),
             None => {
-                members.push(Member { kind: Kind::Equipment, name: name.to_owned(), detail, links })
+                members.push(Member {
+                    kind: Kind::Equipment,
+                    name: name.to_owned(),
+                    detail,
+                    links,
+                });
             }
         }
     }

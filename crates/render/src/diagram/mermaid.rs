@@ -4,8 +4,11 @@ use std::collections::HashMap;
 
 use super::{Diagram, Group, Kind, Link, vlan};
 
+/// By default Mermaid breaks a label's lines in mid-phrase.
+const HEAD: &str = "---\nconfig: { flowchart: { wrappingWidth: 320 } }\n---\nflowchart LR";
+
 pub(super) fn write(diagram: &Diagram) -> String {
-    let mut lines = vec!["flowchart LR".to_owned()];
+    let mut lines = vec![HEAD.to_owned()];
     for (index, network) in diagram.networks.iter().enumerate() {
         let name = format!("{} · {}", network.name, vlan(network));
         lines.push(format!("  n{index}{{{{{}}}}}", label(&name, &network.subnet.to_string())));
