@@ -13,6 +13,8 @@ mod readme;
 mod rehearsal;
 mod secrets;
 mod serve;
+mod show;
 mod support;
 mod terminal;
+mod ui;
 mod up;
