@@ -40,7 +40,7 @@ pub(crate) fn set_level(quiet: bool, verbose: u8) {
     });
     if verbose > 1 {
         seedbed_drivers::watch_programs(|line| {
-            note(format_args!("{QUIET}{:<9} {line}{QUIET:#}", "run"))
+            note(format_args!("{QUIET}{:<9} {line}{QUIET:#}", "run"));
         });
     }
 }

@@ -10,6 +10,7 @@ mod releases;
 mod tenants;
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -95,13 +96,13 @@ struct Surveyor<'a> {
 }
 
 impl Change {
-    pub(crate) fn new(kind: Kind, subject: impl ToString, what: impl Into<String>) -> Self {
+    pub(crate) fn new(kind: Kind, subject: impl Display, what: impl Into<String>) -> Self {
         let (subject, what) = (subject.to_string(), what.into());
         Self { kind, subject, what, restarts: None, erases: None, way: None }
     }
 
     pub(crate) fn refused(
-        subject: impl ToString,
+        subject: impl Display,
         what: impl Into<String>,
         way: impl Into<String>,
     ) -> Self {

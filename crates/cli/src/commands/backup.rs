@@ -13,7 +13,7 @@ use crate::output::{self, BAD, Format, GOOD};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// The folder to write to [default: $SEEDBED_BACKUPS, or backups/ in the lab folder]
+    /// The folder to write to [default: `SEEDBED_BACKUPS`, or backups/ in the lab folder]
     #[arg(long, value_name = "DIR")]
     to: Option<PathBuf>,
 }

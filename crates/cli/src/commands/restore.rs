@@ -20,7 +20,7 @@ const RESTORING: Consent = Consent {
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// A file that `backup` wrote [default: the newest in $SEEDBED_BACKUPS, or in backups/]
+    /// A file that `backup` wrote [default: the newest in `SEEDBED_BACKUPS`, or in backups/]
     file: Option<PathBuf>,
     /// Restore only this part: router, etcd or openbao
     #[arg(long, value_name = "PART", value_parser = part)]

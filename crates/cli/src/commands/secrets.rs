@@ -56,7 +56,7 @@ pub(crate) fn run(global: &Global, arguments: &Arguments) -> Result<ExitCode> {
         Arguments::List => list(&site, global.format)?,
         Arguments::Set { name } => block_on(set(&site, name, async |secret| read_value(secret)))?,
         Arguments::Edit { name } => {
-            block_on(set(&site, name, async |secret| edit(&site, secret).await))?
+            block_on(set(&site, name, async |secret| edit(&site, secret).await))?;
         }
         Arguments::Rotate { names } => block_on(rotate(&site, names))?,
         Arguments::AddRecipient { recipient } => block_on(share(&site, recipient, true))?,

@@ -34,7 +34,7 @@ fn its_commands_run_on_its_lab_file() {
             | ["cargo", "install", "--locked", "--path", "crates/cli"] => {}
             ["seedbed", "init", ..] => here.extend([command, "cp ../readme.yaml lab.yaml"]),
             ["seedbed", "rehearse" | "ui", ..] => {
-                here.push(r#"seedbed rehearse -- sh -ec "$REHEARSED""#)
+                here.push(r#"seedbed rehearse -- sh -ec "$REHEARSED""#);
             }
             ["seedbed", "doctor" | "status"] => rehearsed.push(command),
             ["seedbed", "up"] => rehearsed.push("seedbed up --yes"),

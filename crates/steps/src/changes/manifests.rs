@@ -96,7 +96,10 @@ async fn judge_file(api: &Kubernetes, objects: &[Value], inventory: &Inventory) 
         let Some(Trial { live, applied }) = trial else {
             changes.push(Change::new(Kind::Add, subject(wanted), "it is made"));
             // What else is in a new VM's file comes with it.
-            if place == 0 { break } else { continue }
+            if place == 0 {
+                break;
+            }
+            continue;
         };
         let status = inventory.find(wanted).unwrap_or(&Value::Null);
         let Some(mut change) = describe(&live, &applied, status) else { continue };

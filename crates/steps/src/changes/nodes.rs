@@ -147,7 +147,7 @@ impl Surveyor<'_> {
             && !voting.is_empty()
             && !self.is_rebuilt(Cluster::Platform)
         {
-            let voting = Vec::from_iter(voting.into_keys()).join(", ");
+            let voting = voting.into_keys().collect::<Vec<_>>().join(", ");
             self.add(Change::refused(
                 cluster,
                 format!("the platform's etcd needs {voting}, which run on it"),

@@ -30,7 +30,9 @@ impl Inventory {
     pub(crate) async fn read(cluster: &Kubernetes) -> Result<Self> {
         let lists = KINDS.map(async |(kind, _, collection)| {
             let mut objects = cluster.list_if_served(collection).await?;
-            objects.iter_mut().for_each(|object| object["kind"] = kind.into());
+            for object in &mut objects {
+                object["kind"] = kind.into();
+            }
             anyhow::Ok(objects)
         });
         Ok(Self(futures::future::try_join_all(lists).await?.concat()))

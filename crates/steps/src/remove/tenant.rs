@@ -57,9 +57,9 @@ impl Delete<'_> {
     async fn next(&self, platform: &Kubernetes) -> Result<Option<(Collection<'static>, Value)>> {
         for collection in [CORE_SERVICES, TENANT_CLUSTERS, RELEASES, OBJECTS, CLUSTERS] {
             let is_composed = [RELEASES.plural, OBJECTS.plural].contains(&collection.plural);
-            let is_its = |it: &Value| match is_composed {
-                true => it["metadata"]["labels"]["crossplane.io/composite"] == self.name,
-                false => name(it) == self.name,
+            let is_its = |it: &Value| {
+                let owner = it["metadata"]["labels"]["crossplane.io/composite"].as_str();
+                (if is_composed { owner } else { Some(name(it)) }) == Some(&self.name)
             };
             if let Some(found) = platform.list_if_served(collection).await?.into_iter().find(is_its)
             {

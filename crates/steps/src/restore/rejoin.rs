@@ -41,7 +41,7 @@ impl Rejoin<'_> {
             Some(member) if !member.learner => return Ok(()),
             // If it has restarted since, it may vote by now, and a wipe would cost the quorum.
             None if state == EtcdState::Started && node.boot_id().await? == boot => {
-                node.wipe_data().await?
+                node.wipe_data().await?;
             }
             _ => {}
         }

@@ -105,20 +105,21 @@ impl Answers {
                  nics:\n      eth0: {{ mac: \"02:00:00:00:00:{number:02x}\", speed: 10G }}\n"
             )
         };
-        let (mut git, mut machines, mut clusters) = (String::new(), String::new(), String::new());
+        let (mut git, mut machines, mut clusters) = (String::new(), String::new(), Vec::new());
         if let Some(remote) = &self.remote {
             git = format!("git:\n  url: {}\n\n", Value::from(remote.as_str()));
             machines += &machine("brain", 0, (8, "32Gi", "500GB"));
-            clusters += &format!(
+            clusters.push(format!(
                 "platform:\n  network: lan\n  nodes:\n    platform-1: {{ machine: brain, address: {} }}\n\n",
                 take()?
-            );
+            ));
         }
-        clusters += &format!("harvester:\n  network: lan\n  vip: {}\n  nodes:\n", take()?);
+        clusters.push(format!("harvester:\n  network: lan\n  vip: {}\n  nodes:\n", take()?));
         for number in 1..=self.nodes {
             machines += &machine(&format!("node-{number}"), number, (16, "64Gi", "1TB"));
-            clusters += &format!("    node-{number}: {{ address: {} }}\n", take()?);
+            clusters.push(format!("    node-{number}: {{ address: {} }}\n", take()?));
         }
+        let clusters = clusters.concat();
         let (name, dhcp) =
             (Value::from(name.as_str()), if self.has_dhcp { "proxy" } else { "server" });
         Ok(format!(
@@ -136,13 +137,16 @@ fn checked(text: String) -> Result<String, String> {
     {
         findings.extend(seedbed_check::check(&lab, &|_| true));
     }
-    findings.into_iter().find(|it| it.is_error()).map_or(Ok(text), |error| Err(error.message))
+    findings
+        .into_iter()
+        .find(seedbed_source::Diagnostic::is_error)
+        .map_or(Ok(text), |error| Err(error.message))
 }
 
 /// Asks until the answer will do.
 fn ask<T>(
     question: &str,
-    usual: impl ToString,
+    usual: impl std::fmt::Display,
     read: impl Fn(&str) -> Result<T, String>,
 ) -> Result<T> {
     let usual = usual.to_string();

@@ -29,7 +29,8 @@ fn nodes_that_are_vms_are_added_resized_and_survived() {
         // Harvester is away for a while, and its VMs then come back with a quorum of the old etcd.
         lab.seedbed("backup").ok();
         kubectl(lab, "platform", "create configmap lost");
-        ["two", "three"].into_iter().for_each(|vm| cause(&format!("power-cut.{vm}")));
+        cause("power-cut.two");
+        cause("power-cut.three");
         lab.seedbed("restore --yes").ok().says("two was silent");
         for vm in ["two", "three"] {
             let uid = kubectl(lab, "harvester", &format!("get virtualmachineinstance/{vm} --output=jsonpath={{.metadata.uid}}"));
@@ -43,13 +44,15 @@ fn nodes_that_are_vms_are_added_resized_and_survived() {
         lab.seedbed("status").ok().says("3 voting");
 
         // Now it is lost for good.
-        ["hci", "two", "three"].into_iter().for_each(|machine| cause(&format!("dies.{machine}")));
+        for machine in ["hci", "two", "three"] {
+            cause(&format!("dies.{machine}"));
+        }
         lab.seedbed("restore --yes").ok();
         lab.seedbed("up --yes --reinstall hci").ok();
         lab.seedbed("status").ok().says("3 voting");
         assert_eq!(kubectl(lab, "platform", "get configmap/lost --ignore-not-found"), "");
 
-        lab.edit("lab.yaml", VMS, "");
+        lab.edit("lab.yaml", &VMS.replace("three: { vm: { cpu: 2", "three: { vm: { cpu: 4"), "");
         interrupt(lab, "up --yes --remove node/two --remove node/three", &["remove/node/", "is being deleted"]);
         lab.seedbed("up --yes --remove node/two --remove node/three").ok();
         lab.seedbed("status").ok().says("1 voting");
