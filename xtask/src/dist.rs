@@ -13,6 +13,14 @@ const COMPLETIONS: [(&str, &str); 3] =
 
 /// Builds a checkout, and gives the archive's path.
 pub(crate) fn run(checkout: &Path) -> Result<PathBuf, String> {
+    let changed = shell::output(
+        Command::new("git")
+            .args(["status", "--porcelain", "--untracked-files=no"])
+            .current_dir(checkout),
+    )?;
+    if !changed.trim().is_empty() {
+        return Err("commit first: the archive's manual is that of the last commit".to_owned());
+    }
     let mut build =
         cargo(&["build", "--release", "--locked", "--package", "seedbed", "--target-dir"]);
     shell::run(build.arg(target()).current_dir(checkout))?;
@@ -45,7 +53,11 @@ pub(crate) fn run(checkout: &Path) -> Result<PathBuf, String> {
     }
 
     let archive = format!("{name}.tar.gz");
-    shell::run(Command::new("tar").args(["-czf", &archive, &name]).current_dir(&dist))?;
+    shell::run(
+        Command::new("tar")
+            .args(["--owner=0", "--group=0", "-czf", &archive, &name])
+            .current_dir(&dist),
+    )?;
     let sum = shell::output(Command::new("sha256sum").arg(&archive).current_dir(&dist))?;
     fs::write(dist.join(format!("{archive}.sha256")), sum).map_err(|error| error.to_string())?;
     Ok(dist.join(archive))

@@ -89,7 +89,7 @@ pub(crate) async fn follow(
     site: &Site,
     run: impl AsyncFnOnce(&dyn Fn(Event)) -> Result<Outcome>,
 ) -> Result<ExitCode> {
-    let reporter = Reporter::new(global.format, site.folder.state().append("events.jsonl")?);
+    let reporter = Reporter::new(global.format, &site.folder)?;
     let outcome = run(&|event| reporter.report(&event)).await?;
     Ok(exit_status(outcome.failed + outcome.blocked == 0))
 }

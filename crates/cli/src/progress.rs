@@ -8,6 +8,7 @@ use std::fs::File;
 use std::io::{IsTerminal, Write};
 
 use seedbed_engine::Event;
+use seedbed_folder::{EVENT_LOG, Folder};
 
 use self::lines::Lines;
 use self::live::Live;
@@ -26,7 +27,8 @@ enum View {
 
 impl Reporter {
     /// Every event also goes to `log`, as JSON.
-    pub(crate) fn new(format: Format, log: File) -> Self {
+    pub(crate) fn new(format: Format, folder: &Folder) -> anyhow::Result<Self> {
+        let log = folder.state().append(EVENT_LOG)?;
         let view = match format {
             Format::Json => View::Json,
             Format::Text if output::level() != Level::Usual => View::Plain(Lines::default()),
@@ -35,7 +37,7 @@ impl Reporter {
             }
             Format::Text => View::Plain(Lines::default()),
         };
-        Self { log, view: RefCell::new(view) }
+        Ok(Self { log, view: RefCell::new(view) })
     }
 
     pub(crate) fn report(&self, event: &Event) {

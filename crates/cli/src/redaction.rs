@@ -1,21 +1,14 @@
 //! Takes secrets out of text that is about to leave this workstation.
 
-use regex::Regex;
+use seedbed_source::conceal::{self, Line, MASK};
+use serde_json::Value;
 
-const REMOVED: &str = "(removed)";
 /// Anything shorter would be found in ordinary words too.
 const SHORTEST: usize = 6;
-/// What is secret by its look. The first group is kept.
-const PATTERNS: [&str; 3] = [
-    r"(?s)()-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\z)",
-    r"(://)[^/@\s:]+:[^/@\s]+(?:@)",
-    r#"(?i)((?:passw(?:or)?d|passphrase|token|secret|credential|(?:api|auth|private|access)[_-]?key)s?\\?["']?[ \t]*[:=][ \t]*)(?:"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|[^\s{\[|>][^\n]*)"#,
-];
 
 pub(crate) struct Redactor {
     /// The longest first, so that none is left in part.
     values: Vec<String>,
-    patterns: Vec<Regex>,
 }
 
 impl Redactor {
@@ -34,23 +27,58 @@ impl Redactor {
             }
         }
         values.retain(|value| value.len() >= SHORTEST);
-        let as_json =
-            |value: &&str| serde_json::Value::from(*value).to_string().trim_matches('"').to_owned();
-        let mut values: Vec<_> =
-            values.iter().map(as_json).chain(values.iter().map(ToString::to_string)).collect();
+        let mut values: Vec<_> = values.into_iter().map(str::to_owned).collect();
         values.sort_by_key(|value| std::cmp::Reverse(value.len()));
-        let patterns =
-            PATTERNS.map(|pattern| Regex::new(pattern).expect("it is well formed")).into();
-        Self { values, patterns }
+        Self { values }
     }
 
+    /// A file that is JSON, or JSON on each line, stays so.
     pub(crate) fn clean(&self, text: &str) -> String {
-        let text =
-            self.values.iter().fold(text.to_owned(), |text, value| text.replace(value, REMOVED));
-        let kept = format!("${{1}}{REMOVED}");
-        self.patterns
-            .iter()
-            .fold(text, |text, pattern| pattern.replace_all(&text, &kept).into_owned())
+        let documents: Result<Vec<Value>, _> =
+            serde_json::Deserializer::from_str(text).into_iter().collect();
+        let as_json = |mut document: Value| {
+            self.clean_json(&mut document);
+            format!("{document}\n")
+        };
+        match documents {
+            Ok(documents) => documents.into_iter().map(as_json).collect(),
+            // A log's first line may be cut, and its last half written.
+            Err(_) if text.lines().any(|line| line.starts_with("{\"")) => text
+                .lines()
+                .filter_map(|line| serde_json::from_str(line).ok())
+                .map(as_json)
+                .collect(),
+            Err(_) => self.clean_text(text),
+        }
+    }
+
+    fn clean_json(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => *text = self.clean_text(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.clean_json(item)),
+            Value::Object(fields) => {
+                for (key, field) in fields {
+                    if conceal::is_suspect(&key.to_lowercase()) {
+                        *field = MASK.into();
+                    }
+                    self.clean_json(field);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn clean_text(&self, text: &str) -> String {
+        let text = self.values.iter().fold(text.to_owned(), |text, it| text.replace(it, MASK));
+        let mut is_key = false;
+        let shown = |line: &Line<'_>| {
+            let line = line.shown();
+            is_key |= line.contains("-----BEGIN") && line.contains("PRIVATE KEY");
+            let is_hidden = is_key;
+            is_key &= !line.contains("-----END");
+            if is_hidden { MASK.to_owned() } else { line }
+        };
+        conceal::lines(&text).iter().map(shown).collect::<Vec<_>>().join("\n")
     }
 }
 
@@ -63,23 +91,14 @@ mod tests {
         let redactor =
             Redactor::new(["root:pa\"ssw0rd", "secrets:\n  bootstraptoken: abc123.def456\n"]);
         for (text, cleaned) in [
+            (r#"{"seen":"bad pa\"ssw0rd, abc123.def456"}"#, "{\"seen\":\"bad ••••, ••••\"}\n"),
+            ("t\"}\n{\"a\":\"bad token: b\",\"z\":1}\n", "{\"a\":\"bad token: ••••\",\"z\":1}\n"),
+            ("{\n  \"token\": \"abc\"\n}", "{\"token\":\"••••\"}\n"),
+            ("url: https://hunter2@git.example.com/a", "url: https://••••@git.example.com/a"),
+            ("  password: |\n    two words\n  cpu: 2", "  password: ••••\n    ••••\n  cpu: 2"),
             (
-                r#"{"seen":"bad pa\"ssw0rd, abc123.def456"}"#,
-                r#"{"seen":"bad (removed), (removed)"}"#,
-            ),
-            (
-                "url: https://me:hunter2@git.example.com/a",
-                "url: https://(removed)git.example.com/a",
-            ),
-            (r#"{"token": "abc", "disk": "a"}"#, r#"{"token": (removed), "disk": "a"}"#),
-            (
-                "  plain_text_passwd: two words\n  cpu: 2",
-                "  plain_text_passwd: (removed)\n  cpu: 2",
-            ),
-            ("a\n-----BEGIN PRIVATE KEY-----\nb\n-----END PRIVATE KEY-----\nc", "a\n(removed)\nc"),
-            (
-                "secrets:\n  infisical: { path: / }\nsshKey: ssh-ed25519 A",
-                "secrets:\n  infisical: { path: / }\nsshKey: ssh-ed25519 A",
+                "a\n-----BEGIN PRIVATE KEY-----\nb\n-----END PRIVATE KEY-----\nc",
+                "a\n••••\n••••\n••••\nc",
             ),
         ] {
             assert_eq!(redactor.clean(text), cleaned);

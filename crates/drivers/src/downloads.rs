@@ -218,10 +218,7 @@ async fn hash(path: &Path, like: Option<&Checksum>) -> Result<(String, Option<Ch
 }
 
 /// A file's SHA-256, and its checksum of the same kind as `like`.
-pub(crate) fn digest(
-    path: &Path,
-    like: Option<&Checksum>,
-) -> std::io::Result<(String, Option<Checksum>)> {
+pub fn digest(path: &Path, like: Option<&Checksum>) -> std::io::Result<(String, Option<Checksum>)> {
     let mut file = std::fs::File::open(path)?;
     let mut sha256 = Sha256::new();
     let mut sha512 = matches!(like, Some(Checksum::Sha512(_))).then(Sha512::new);

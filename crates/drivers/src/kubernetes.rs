@@ -1,5 +1,6 @@
 //! Server-side apply and watches, on objects held as JSON.
 
+mod kubeconfig;
 mod raw;
 mod trial;
 
@@ -15,7 +16,9 @@ use kube::core::GroupVersion;
 use kube::discovery::{Scope, pinned_kind};
 use kube::runtime::watcher::{self, Event};
 use kube::{Client, ResourceExt};
-use secrecy::{ExposeSecret, SecretString};
+pub use kubeconfig::TokenAccess;
+pub(crate) use kubeconfig::read_kubeconfig;
+use secrecy::SecretString;
 use serde_json::{Value, json};
 pub use trial::Trial;
 
@@ -36,14 +39,6 @@ pub struct Collection<'a> {
     pub api_version: &'a str,
     pub plural: &'a str,
     pub namespace: Option<&'a str>,
-}
-
-/// What a kubeconfig that logs in by token says.
-pub struct TokenAccess {
-    pub server: String,
-    /// PEM, in base64.
-    pub authority: Option<String>,
-    pub token: SecretString,
 }
 
 /// The objects in a stream of YAML documents, read as `kubectl` reads them.
@@ -81,34 +76,6 @@ impl<'a> Collection<'a> {
     pub fn around(self, object: &'a Value) -> Self {
         Self { namespace: object["metadata"]["namespace"].as_str(), ..self }
     }
-}
-
-impl TokenAccess {
-    pub fn from_kubeconfig(kubeconfig: &SecretString) -> Result<Self> {
-        let Kubeconfig { clusters, auth_infos, .. } = read_kubeconfig(kubeconfig)?;
-        let cluster = clusters.into_iter().find_map(|named| named.cluster).unwrap_or_default();
-        let token = auth_infos.into_iter().find_map(|named| named.auth_info?.token);
-        let (server, token) =
-            cluster.server.zip(token).context("the kubeconfig has no server and token")?;
-        Ok(Self { server, authority: cluster.certificate_authority_data, token })
-    }
-
-    pub fn to_kubeconfig(&self) -> SecretString {
-        let cluster =
-            json!({ "server": self.server, "certificate-authority-data": self.authority });
-        let kubeconfig = json!({
-            "clusters": [{ "name": "only", "cluster": cluster }],
-            "users": [{ "name": "only", "user": { "token": self.token.expose_secret() } }],
-            "contexts": [{ "name": "only", "context": { "cluster": "only", "user": "only" } }],
-            "current-context": "only",
-        });
-        kubeconfig.to_string().into()
-    }
-}
-
-pub(crate) fn read_kubeconfig(text: &SecretString) -> Result<Kubeconfig> {
-    // The parser's error would quote the credentials.
-    Kubeconfig::from_yaml(text.expose_secret()).ok().context("the kubeconfig cannot be read")
 }
 
 impl Kubernetes {

@@ -28,7 +28,7 @@ pub mod vyos;
 mod wake;
 pub mod web;
 
-pub use downloads::{Checksum, Download, Downloads, Progress, WrongFile, free_space};
+pub use downloads::{Checksum, Download, Downloads, Progress, WrongFile, digest, free_space};
 pub use process::watch_programs;
 pub use programs::{Program, Programs};
 pub use settings::Settings;

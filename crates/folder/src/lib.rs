@@ -20,6 +20,8 @@ pub use stamp::is_generated;
 pub use state::{Exclusive, State};
 
 pub const LAB_FILE: &str = "lab.yaml";
+/// In the folder's state.
+pub const EVENT_LOG: &str = "events.jsonl";
 pub const LOCK_FILE: &str = "lab.lock";
 pub const SCHEMA_FILE: &str = "lab.schema.json";
 

@@ -48,6 +48,8 @@ fn enter_namespaces() -> Result<()> {
     if user.is_root() && unshare(private).is_ok() {
         return Ok(());
     }
+    // A program with file capabilities may not otherwise write to its own files in /proc.
+    nix::sys::prctl::set_dumpable(true)?;
     unshare(CloneFlags::CLONE_NEWUSER | private)?;
     fs::write("/proc/self/setgroups", "deny")?;
     fs::write("/proc/self/uid_map", format!("0 {user} 1"))?;

@@ -1,5 +1,6 @@
 //! YAML with source positions, and diagnostics that point into it.
 
+pub mod conceal;
 mod diagnostic;
 mod parse;
 mod printable;

@@ -3,6 +3,7 @@
 //! What is fixed, and which releases are due, is read from the lock, so it is known with no answer
 //! from the lab. The rest is asked, and a part that does not answer is said not to have.
 
+mod configs;
 mod manifests;
 mod nodes;
 mod refusals;

@@ -58,7 +58,7 @@ pub use status::{Check, status};
 
 /// Runs a plan to its end. The caller holds the lab's lock, and has any consent to erase disks.
 pub async fn up(site: &Site, plan: &Plan, report: &dyn Fn(Event)) -> Result<Outcome> {
-    upgrade::begin(site, plan)?;
+    upgrade::forget_abandoned(site)?;
     let tasks = plan.steps().iter().map(|planned| {
         let id = planned.action.id();
         Ok(Task {

@@ -72,11 +72,15 @@ impl Start<'_> {
                 switched = switched.and(power::switch_on(site, node.machine, progress).await);
             }
         }
-        switched?;
-        until(progress, &format!("{system} to be at work"), deadline, async || {
-            self.is_up(system).await
-        })
-        .await
+        let is_up = async || self.is_up(system).await;
+        let awaits = format!("{system} to be at work");
+        let waited = until(progress, &awaits, deadline, is_up);
+        // Without the others, Harvester's VMs would start on the first node that is back.
+        match (switched, system) {
+            (Err(cause), System::Harvester) => waited.await.or(Err(cause)),
+            (Err(cause), _) => Err(cause),
+            (Ok(()), _) => waited.await,
+        }
     }
 
     /// Succeeds once a system's machines are at work.

@@ -12,7 +12,7 @@ use anyhow::{Result, ensure};
 use async_trait::async_trait;
 use seedbed_engine::{Failure, Progress, Seen, Step};
 use seedbed_model::{Item, Lab, Platform, PlatformNode, Role, Version};
-use seedbed_plan::{Action, Cluster, Plan, Product, Upkeep};
+use seedbed_plan::{Cluster, Product};
 use serde_json::Value;
 
 pub(crate) use self::talos::has_extensions;
@@ -61,17 +61,16 @@ pub(crate) fn goal(lab: &Lab) -> String {
     clusters.chain(tenants).collect::<Vec<_>>().join("; ")
 }
 
-/// Notes a plan's upgrades, which are then due until they end, whatever the lab file says later.
-pub(crate) fn begin(site: &Site, plan: &Plan) -> Result<()> {
-    // The backup of an upgrade that was given up is too old for the next try.
+/// From here an upgrade is due until it ends, whatever the lab file says later.
+fn begin(site: &Site, product: Product) -> Result<()> {
+    let (cluster, key) = place(product);
+    site.record_built(cluster, |built| _ = built.upgrading.insert(key.to_owned()))
+}
+
+/// The backup of an upgrade that was given up is too old for the next try.
+pub(crate) fn forget_abandoned(site: &Site) -> Result<()> {
     if site.lock().upgrade.as_ref().is_some_and(|it| *it != goal(&site.lab)) {
         site.record(|lock| lock.upgrade = None)?;
-    }
-    for step in plan.steps() {
-        if let Action::Upkeep(Upkeep::Upgrade(product)) = step.action {
-            let (cluster, key) = place(product);
-            site.record_built(cluster, |built| _ = built.upgrading.insert(key.to_owned()))?;
-        }
     }
     Ok(())
 }
@@ -102,9 +101,9 @@ pub(crate) struct Snapshot<'a> {
 
 #[async_trait(?Send)]
 impl Step for Snapshot<'_> {
+    /// Only asked before an upgrade that has not begun.
     async fn observe(&self) -> Result<Seen, Failure> {
-        let is_made = self.site.lock().upgrade == Some(goal(&self.site.lab));
-        Ok(Seen::unless((!is_made).then_some("no backup was made for this upgrade")))
+        Ok(Seen::NotYet("no backup was made for this upgrade".to_owned()))
     }
 
     async fn act(&self, progress: &Progress<'_>) -> Result<(), Failure> {

@@ -6,11 +6,12 @@ use std::time::{Duration, SystemTime};
 
 use futures::{Stream, StreamExt, stream};
 use seedbed_folder::{LAB_FILE, LOCK_FILE};
+use seedbed_source::{conceal, printable};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use crate::log::Log;
-use crate::{Holder, Workbench, conceal, design, findings};
+use crate::{Holder, Workbench, design, findings};
 
 const BETWEEN_LOOKS: Duration = Duration::from_millis(200);
 
@@ -21,7 +22,7 @@ pub(crate) fn messages(
     workbench: Workbench,
     stopping: watch::Receiver<bool>,
 ) -> impl Stream<Item = Message> {
-    let log = Log::new(workbench.folder.state().path("events.jsonl"));
+    let log = Log::new(workbench.folder.state().path(seedbed_folder::EVENT_LOG));
     let feed = Feed { workbench, log, stamps: BTreeMap::new(), holder: None };
     let looks = stream::unfold(Some((feed, stopping)), async |state| {
         let (mut feed, mut stopping) = state?;
@@ -33,7 +34,7 @@ pub(crate) fn messages(
         Some((stream::iter(news.into_iter().flatten()), (!is_last).then_some((feed, stopping))))
     });
     looks.flatten().map(|(name, mut message)| {
-        conceal::everywhere(&mut message);
+        disarm(&mut message);
         (name, message)
     })
 }
@@ -95,5 +96,15 @@ impl Feed {
             "holder": self.holder,
             "now": jiff::Timestamp::now(),
         }))
+    }
+}
+
+/// Takes logins out of every address in a message, and disarms what would reorder text.
+fn disarm(message: &mut Value) {
+    match message {
+        Value::String(text) => *text = printable(&conceal::without_logins(text)),
+        Value::Array(items) => items.iter_mut().for_each(disarm),
+        Value::Object(fields) => fields.values_mut().for_each(disarm),
+        _ => {}
     }
 }

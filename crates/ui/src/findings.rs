@@ -2,17 +2,16 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use seedbed_source::conceal::{self, Line};
 use seedbed_source::{Diagnostic, Sources, Span};
 use serde_json::{Value, json};
-
-use crate::conceal::{self, Line};
 
 /// The lines shown before and after the one that a finding points at.
 const CONTEXT: usize = 2;
 const LONGEST_LINE: usize = 240;
 
 /// Errors come first.
-pub(crate) fn of(sources: &Sources, diagnostics: &[Diagnostic]) -> Value {
+pub fn of(sources: &Sources, diagnostics: &[Diagnostic]) -> Value {
     let mut files = Files { sources, lines: HashMap::new() };
     let mut sorted: Vec<_> = diagnostics.iter().collect();
     sorted.sort_by_key(|found| found.severity);

@@ -2,7 +2,6 @@
 //!
 //! The page is the files of `page/`, served as they are, and one stream of messages.
 
-mod conceal;
 mod design;
 mod feed;
 mod findings;
@@ -10,6 +9,7 @@ mod log;
 mod routes;
 mod server;
 
+pub use findings::of as findings;
 use seedbed_folder::Folder;
 use seedbed_model::Lab;
 use seedbed_source::{Diagnostic, Sources};

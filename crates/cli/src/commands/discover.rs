@@ -91,7 +91,7 @@ fn get_consent(lab: &Lab, arguments: &Arguments) -> Result<()> {
 }
 
 async fn find(site: &Site, arguments: &Arguments) -> Result<Findings> {
-    let reporter = Reporter::new(Format::Text, site.folder.state().append("events.jsonl")?);
+    let reporter = Reporter::new(Format::Text, &site.folder)?;
     let fetched = site.fetch_probe(&|event| reporter.report(&event)).await;
     ensure!(fetched, "the probe is not in the cache");
 

@@ -17,7 +17,7 @@ pub(crate) fn run(global: &Global) -> Result<ExitCode> {
     let plan = Plan::of(&lab).downloads();
     let mut site = Site::new(lab, folder, global.settings()?)?;
     site.fetch_all();
-    let reporter = Reporter::new(global.format, site.folder.state().append("events.jsonl")?);
+    let reporter = Reporter::new(global.format, &site.folder)?;
     let outcome = block_on(seedbed_steps::up(&site, &plan, &|event| reporter.report(&event)))?;
     Ok(exit_status(outcome.failed == 0))
 }

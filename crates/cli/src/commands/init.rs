@@ -76,7 +76,7 @@ pub(crate) fn run(global: &Global, arguments: &Arguments) -> Result<ExitCode> {
             output::json(&json!({ "folder": root.to_string_lossy(), "files": written }));
         }
         Format::Text => output::result(format_args!(
-            "Wrote {}. Put in your own {}MACs and disks, then run `seedbed check` there.",
+            "Wrote {}. Put in your own {}MACs and disks, then run `seedbed check` and `seedbed render` there.",
             lab_file.display(),
             if asks { "" } else { "addresses, " }
         )),

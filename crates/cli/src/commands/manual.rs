@@ -29,6 +29,11 @@ pub(crate) fn completions(arguments: &Completions) -> ExitCode {
 
 pub(crate) fn man(arguments: &Man) -> Result<ExitCode> {
     if let Some(folder) = &arguments.destination {
+        anyhow::ensure!(
+            crate::grammar().find_subcommand(folder).is_none(),
+            "`man` takes a folder to write to; for that command, run `seedbed help {}`",
+            folder.display()
+        );
         std::fs::create_dir_all(folder)
             .and_then(|()| clap_mangen::generate_to(crate::grammar(), folder))
             .with_context(|| format!("cannot write to {}", folder.display()))?;

@@ -66,7 +66,7 @@ struct Report {
 /// The steps whose last event is that they finished, since the lab file was last changed.
 fn finished(folder: &Folder) -> Result<BTreeSet<String>> {
     let changed = Timestamp::try_from(folder.root().join(LAB_FILE).metadata()?.modified()?)?;
-    let path = folder.state().path("events.jsonl");
+    let path = folder.state().path(seedbed_folder::EVENT_LOG);
     let mut finished = BTreeSet::new();
     // The log may be missing, and a kill or a full disk may have cut a line of it.
     let lines = File::open(path).into_iter().flat_map(|log| BufReader::new(log).split(b'\n'));
@@ -122,7 +122,9 @@ impl Report {
         let erased = self.plan.steps().iter().flat_map(|step| self.erases(step));
         let erased =
             erased.map(|Erasure { machine, disk, size }| format!("{disk} ({size}) of {machine}"));
-        section(&format!("{ATTENTION}Erased{ATTENTION:#}, unless found to be installed"), erased);
+        let unless =
+            if self.orders.reinstall.is_empty() { ", unless found to be installed" } else { "" };
+        section(&format!("{ATTENTION}Erased{ATTENTION:#}{unless}"), erased);
 
         let Requirements { address, routes, router } = requirements(&self.lab);
         let routes = routes.iter().map(|route| format!("ip route add {route}"));
@@ -138,7 +140,10 @@ impl Report {
         );
 
         let (path, minutes) = self.longest_path();
-        let path = (minutes > 0).then(|| path.join(" > "));
+        // Its minutes are those of a first build.
+        let is_built = !self.lock.clusters.is_empty()
+            && self.plan.steps().iter().all(|it| self.erases(it).is_empty());
+        let path = (minutes > 0 && !is_built).then(|| path.join(" > "));
         section(&format!("The longest path, an estimated {minutes} minutes"), path);
 
         // Last, so that it is what stays on the screen.
@@ -149,7 +154,9 @@ impl Report {
         );
         section("How the lab differs from lab.yaml", changes.iter().map(changes::lines));
         if changes.is_empty() {
-            output::result("\nNo difference was found between the lab and lab.yaml.");
+            output::result(
+                "\nNo difference was found between the lab and lab.yaml. `seedbed render --check` compares the repository.",
+            );
         }
     }
 

@@ -7,10 +7,9 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use flate2::write::GzEncoder;
-use secrecy::{ExposeSecret, SecretString};
-use seedbed_folder::{Access, Folder, LAB_FILE, LOCK_FILE, write};
+use secrecy::ExposeSecret;
+use seedbed_folder::{Access, EVENT_LOG, Folder, LAB_FILE, LOCK_FILE, write};
 use seedbed_steps::Site;
-use seedbed_steps::secrets::needed;
 use serde_json::json;
 
 use super::block_on;
@@ -39,22 +38,21 @@ pub(crate) fn run(global: &Global, arguments: &Arguments) -> Result<ExitCode> {
 
     // A lab file with errors is one reason to ask for help.
     let project = Project::read(global)?.check()?;
-    let findings = project.diagnostics.iter().map(|it| project.sources.to_text(it, false) + "\n\n");
+    let findings = seedbed_ui::findings(&project.sources, &project.diagnostics).to_string();
     let about = format!(
         "seedbed {} on {} {}, at {now:.0}\n",
         env!("CARGO_PKG_VERSION"),
         std::env::consts::OS,
         std::env::consts::ARCH
     );
-    let mut members =
-        vec![("about.txt".to_owned(), about), ("check.txt".to_owned(), findings.collect())];
+    let mut members = vec![("about.txt".to_owned(), about), ("findings.json".to_owned(), findings)];
     members.extend(recorded(&project.folder)?);
 
     let folder = project.folder.clone();
     let opened = project.into_lab().context("lab.yaml cannot be read").and_then(|lab| {
         let site = Site::new(lab, folder, global.settings()?)?;
         block_on(async {
-            let secrets = stored(&site).await?;
+            let secrets = site.secrets.values().await?;
             if !arguments.recorded && site.is_built().await.is_ok() {
                 let checks = json!({ "checks": seedbed_steps::status(&site).await });
                 members.push(("status.json".to_owned(), format!("{checks:#}\n")));
@@ -85,7 +83,7 @@ pub(crate) fn run(global: &Global, arguments: &Arguments) -> Result<ExitCode> {
 fn recorded(folder: &Folder) -> Result<Vec<(String, String)>> {
     let (state, root) = (folder.state(), folder.root());
     let mut files = vec![root.join(LAB_FILE), root.join(LOCK_FILE)];
-    files.extend(["events.jsonl", "boot.log", "journal.json"].map(|name| state.path(name)));
+    files.extend([EVENT_LOG, "boot.log", "journal.json"].map(|name| state.path(name)));
     files.extend(
         state.path("probes").read_dir().into_iter().flatten().flatten().map(|it| it.path()),
     );
@@ -102,14 +100,6 @@ fn end_of(path: &Path) -> std::io::Result<String> {
     file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(LONGEST_FILE)))?;
     file.take(LONGEST_FILE).read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
-}
-
-async fn stored(site: &Site) -> Result<Vec<SecretString>> {
-    let (names, mut values) = (site.secrets.names().await?, Vec::new());
-    for secret in needed(&site.lab).iter().filter(|secret| names.contains(&secret.name())) {
-        values.push(site.secrets.get(secret).await?);
-    }
-    Ok(values)
 }
 
 fn pack(

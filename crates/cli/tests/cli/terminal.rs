@@ -29,7 +29,7 @@ fn init_asks_until_the_answers_make_a_lab_that_passes_check() {
     let lab = Lab::example("minimal");
     on_terminal(&lab, "", "init plain", &"\n".repeat(8)).ok();
     let answers = "no\n10.9.0.7/24\n\nmaybe\nn\n10.8.0.5\n10.9.0.1\n\n3\n\n\
-                   no\n10.9.0.7/24\n\nn\n10.9.0.11\n\n3\ngit@git.example.com:ops/lab.git\n";
+                   \n\n\n\n10.9.0.11\n\n\ngit@git.example.com:ops/lab.git\n";
     on_terminal(&lab, "", "init full", answers)
         .ok()
         .says("write yes or no")
@@ -127,7 +127,7 @@ fn a_support_bundle_holds_no_secret_even_of_a_lab_with_errors() {
         );
         text
     };
-    assert!(bundle("one.tgz").contains("the BMC said (removed)"));
+    assert!(bundle("one.tgz").contains("the BMC said ••••"));
     lab.seedbed("support-bundle one.tgz").exits(1).says("already exists");
     lab.edit("lab.yaml", "password: staple", "password: staple\n      cpus: 2");
     assert!(bundle("two.tgz").contains("`cpus`"));

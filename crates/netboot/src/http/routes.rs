@@ -136,7 +136,11 @@ impl Call<'_> {
     }
 
     fn not_armed(&self) -> io::Result<()> {
-        self.refuse(Status::NotFound, "the token in its URL is that of no armed machine".into())
+        self.refuse(
+            Status::NotFound,
+            "the token in its URL is that of no armed machine, as is usual when its probe ends"
+                .into(),
+        )
     }
 
     fn refuse(&self, status: Status, why: String) -> io::Result<()> {

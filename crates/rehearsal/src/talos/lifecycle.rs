@@ -31,6 +31,7 @@ impl Node {
                 *locked(&install.membership) = None;
                 fs::remove_dir_all(machine.files())?;
                 fs::create_dir_all(machine.files())?;
+                fs::write(machine.files().join(super::WAS_RESET), "")?;
                 machine.console.say("EPHEMERAL is wiped");
             }
             Ending::Upgrade(_)

@@ -39,6 +39,8 @@ const INSTALL_TIME: Duration = Duration::from_secs(1);
 const SHUTDOWN_TIME: Duration = Duration::from_millis(300);
 /// Longer than `talosctl` takes to start, as any real reset is: a call never meets the next boot.
 const RESET_TIME: Duration = Duration::from_secs(3);
+/// Left among the machine's files by a reset, for the next boot to find.
+const WAS_RESET: &str = "was-reset";
 
 /// What is on the disk.
 pub(crate) struct Install {
@@ -195,6 +197,9 @@ async fn pull_installer(machine: &Machine, image: &str) -> Result<Release> {
 }
 
 pub(crate) async fn boot_disk(machine: &Arc<Machine>, install: Arc<Install>) -> Result<Exit> {
+    if std::fs::remove_file(machine.files().join(WAS_RESET)).is_ok() {
+        sleep(RESET_TIME).await;
+    }
     if !install.has_config()
         && let Some(exit) = cloud::first_boot(machine, &install).await?
     {
@@ -238,7 +243,7 @@ pub(crate) async fn boot_disk(machine: &Arc<Machine>, install: Arc<Install>) -> 
         stopped = services => stopped.map(|()| None)?,
         ending = asked => ending?,
     };
-    sleep(if matches!(ending, Some(Ending::Empty)) { RESET_TIME } else { SHUTDOWN_TIME }).await;
+    sleep(SHUTDOWN_TIME).await;
     node.end(&install, ending.unwrap_or(Ending::Reboot))
 }
 

@@ -8,7 +8,6 @@ use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use seedbed_folder::Folder;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::Part;
 
@@ -91,13 +90,7 @@ impl Drop for Desk {
 }
 
 fn hash(file: &Path) -> Result<String> {
-    let (mut reader, mut hash) = (std::io::BufReader::new(File::open(file)?), Sha256::new());
-    while let chunk @ [_, ..] = std::io::BufRead::fill_buf(&mut reader)? {
-        let length = chunk.len();
-        hash.update(chunk);
-        std::io::BufRead::consume(&mut reader, length);
-    }
-    Ok(hex::encode(hash.finalize()))
+    Ok(seedbed_drivers::digest(file, None)?.0)
 }
 
 #[cfg(test)]

@@ -1,19 +1,17 @@
-//! Which nodes come, go or are replaced, and whose Talos config differs.
+//! Which nodes come, go or are replaced.
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 use seedbed_drivers::kubernetes::name;
-use seedbed_drivers::talos::Effect;
-use seedbed_folder::{Access, write};
 use seedbed_model::{Item, Machine, Member};
 use seedbed_plan::{Cluster, Leaver, Removable, Upkeep};
 use seedbed_render::metal::SEED;
 
 use super::{Change, Depth, Kind, Surveyor};
 use crate::built::{self, Wanted};
+use crate::health;
 use crate::remove::{self, Leftover};
-use crate::{health, talos};
 
 impl Surveyor<'_> {
     /// Those on record, and any other that the cluster has.
@@ -77,9 +75,24 @@ impl Surveyor<'_> {
             } else if own.is_none() {
                 let coming = wanted.iter().filter(|node| !members.contains_key(node.name)).count();
                 self.remove(cluster, name, member, clash.is_some(), coming).await?;
+            } else if let Some(machine) = own.and_then(|node| node.machine) {
+                self.doubt(cluster, name, machine);
             }
         }
         Ok(())
+    }
+
+    /// Points out a machine that may have died, or been swapped for another.
+    fn doubt(&mut self, cluster: Cluster, name: &str, machine: &Item<Machine>) {
+        let installed = self.site.lock().install_on(machine).map(|install| install.mac);
+        let live = self.live(cluster).and_then(|live| health::find(&live.nodes, name));
+        let what = match installed.filter(|mac| *mac != *machine.boot_nic.mac) {
+            _ if live.is_none_or(|node| health::node(node).is_none()) => return,
+            Some(mac) => format!("it is not Ready, and was installed on a machine with {mac}"),
+            None => "it is not Ready".to_owned(),
+        };
+        let way = format!("if it is dead, `seedbed up --reinstall {}` replaces it", machine.name);
+        self.add(Change::new(Kind::Drift, Removable::Node.named(name), what).way(way));
     }
 
     /// How a node of the lab file has something of a member's, and yet is not that member.
@@ -257,50 +270,5 @@ impl Surveyor<'_> {
         Ok(obstacle.unwrap_or_else(|error| {
             Some((format!("{error:#}"), "see `seedbed status`".to_owned()))
         }))
-    }
-
-    /// Asks each platform node what the lab file's config would do to it.
-    pub(super) async fn configs(&mut self) -> Result<()> {
-        let (site, members) = (self.site, self.site.members(Cluster::Platform));
-        let Some(platform) = site.lab.platform.as_ref().filter(|_| self.depth == Depth::Full)
-        else {
-            return Ok(());
-        };
-        // The folder's own patches may be those of an earlier lab file.
-        let (folder, rendered) = (tempfile::tempdir()?, site.render());
-        for (path, text) in rendered.under("infrastructure/talos") {
-            write(&folder.path().join(path), text.as_bytes(), Access::OwnerOnly)?;
-        }
-        for node in &platform.nodes {
-            let Some(member) = members.get(node.name.as_str()) else { continue };
-            let subject = Removable::Node.named(node.name.as_str());
-            let config = match talos::config_from(site, node, folder.path(), None).await {
-                Ok(config) => config,
-                Err(error) => {
-                    self.add(Change::refused(
-                        subject,
-                        format!("{error:#}"),
-                        "mend its patches in lab.yaml",
-                    ));
-                    continue;
-                }
-            };
-            let asked = site.talos_node(member.address).await?.difference(&config).await;
-            let Some((effect, keys)) = self.note(node.name.as_str(), asked) else { continue };
-            let keys = keys.join(", ");
-            let mut change = match effect {
-                Effect::Nothing => continue,
-                _ if member.config == Some(talos::fingerprint(&config)) => Change::new(
-                    Kind::Drift,
-                    subject,
-                    format!("its config was changed by hand, in {keys}"),
-                )
-                .way("`up` puts it back; to keep it, make it one of `patches`"),
-                _ => Change::new(Kind::Change, subject, format!("its config changes in {keys}")),
-            };
-            change.restarts = (effect == Effect::Restart).then(|| "the node".to_owned());
-            self.add(change);
-        }
-        Ok(())
     }
 }

@@ -28,8 +28,11 @@ impl Surveyor<'_> {
             }
         }
         // One that has begun leaves nodes cordoned or restarting, and its own gates wait for them.
+        let lock = self.site.lock().clone();
+        let has_begun =
+            changing.is_empty() || lock.clusters.values().any(|it| !it.upgrading.is_empty());
         if (changing.is_empty() && !upgrades_tenant)
-            || self.site.lock().upgrade == Some(upgrade::goal(lab))
+            || (has_begun && lock.upgrade == Some(upgrade::goal(lab)))
         {
             return Ok(());
         }
@@ -52,9 +55,10 @@ impl Surveyor<'_> {
         let extensions = self.extensions().filter(|_| product == Product::Talos);
         // Talos's config names the Kubernetes, so `up` would change that in any case, and ungated.
         let follows_nodes = recorded.is_none() || product == Product::Kubernetes;
+        let has_begun = self.site.built(cluster).upgrading.contains(key);
         let is_due = recorded.is_some_and(|recorded| recorded != wanted)
             || (follows_nodes && !others.is_empty())
-            || self.site.built(cluster).upgrading.contains(key);
+            || has_begun;
         if !is_due && extensions.is_none() {
             if !others.is_empty() {
                 let what = format!("some nodes run {}, and not {wanted}", others.join(" or "));
@@ -88,6 +92,14 @@ impl Surveyor<'_> {
             from.map(|from| format!("{product} {from} to {wanted}")).into_iter().chain(extensions);
         let what = what.collect::<Vec<_>>().join("; ");
         if what.is_empty() {
+            if has_begun {
+                let what = format!(
+                    "an upgrade of {product} was stopped, and every node is brought to {wanted}"
+                );
+                self.add(
+                    Change::new(Kind::Upgrade, subject, what).restarts("whatever runs another"),
+                );
+            }
             return false;
         }
         self.add(Change::new(Kind::Upgrade, subject, what).restarts(match product {

@@ -75,14 +75,14 @@ pub(crate) fn leftovers(
         if !users.is_empty() && !named.contains(removal) {
             continue;
         }
-        let parts = objects.iter().map(|object| match changes::size(object) {
-            Some(size) => format!("disk {} ({size})", name(object)),
+        let erased = objects.iter().map(|object| match changes::size(object) {
+            Some(capacity) => format!("disk {} ({capacity})", name(object)),
             None => inventory::subject(object).replace('/', " "),
         });
         let users: Vec<_> = users.into_iter().map(inventory::subject).collect();
         leftovers.push(Leftover {
             removal: removal.clone(),
-            lost: parts.collect::<Vec<_>>().join(", "),
+            lost: erased.collect::<Vec<_>>().join(", "),
             obstacle: (!users.is_empty()).then(|| {
                 (format!("it is used by {}", users.join(", ")), "remove those first".to_owned())
             }),

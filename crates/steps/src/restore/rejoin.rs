@@ -3,7 +3,7 @@
 
 use std::net::Ipv4Addr;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
 use seedbed_drivers::talos::EtcdState;
 use seedbed_engine::{Failure, Progress, Seen, Step};
@@ -31,17 +31,29 @@ impl Rejoin<'_> {
         back
     }
 
-    /// One round. It succeeds once the node votes in the restored etcd.
-    async fn rejoin(&self, name: &str, address: Ipv4Addr) -> Result<()> {
+    /// One round. It succeeds once the node votes in the restored etcd. `wiped` has the boot in
+    /// which it was told to wipe itself.
+    async fn rejoin(
+        &self,
+        name: &str,
+        address: Ipv4Addr,
+        wiped: &mut Option<String>,
+    ) -> Result<()> {
         let node = self.site.talos_node(address).await?;
+        let boot = node.boot_id().await?;
+        ensure!(
+            wiped.as_ref() != Some(&boot),
+            "{name} has no vote in the restored etcd, and restarts"
+        );
         // Asked first: a node that has just joined is listed before its etcd starts.
-        let (boot, state) = (node.boot_id().await?, node.etcd_state().await?);
+        let state = node.etcd_state().await?;
         let (_, members) = through_another(self.site, name).await?;
         match members.iter().find(|member| member.address == Some(address)) {
             Some(member) if !member.learner => return Ok(()),
             // If it has restarted since, it may vote by now, and a wipe would cost the quorum.
             None if state == EtcdState::Started && node.boot_id().await? == boot => {
                 node.wipe_data().await?;
+                *wiped = Some(boot);
             }
             _ => {}
         }
@@ -57,8 +69,12 @@ impl Step for Rejoin<'_> {
 
     async fn act(&self, progress: &Progress<'_>) -> Result<(), Failure> {
         let back = self.back().await;
+        let mut wiped = vec![None; back.len()];
         let rejoined = async || {
-            let rounds = back.iter().map(|(name, address)| self.rejoin(name, *address));
+            let rounds = back
+                .iter()
+                .zip(&mut wiped)
+                .map(|((name, address), wiped)| self.rejoin(name, *address, wiped));
             futures::future::join_all(rounds).await.into_iter().collect::<Result<()>>()
         };
         until(progress, "them to join the restored etcd", DEADLINE, rejoined).await?;

@@ -123,6 +123,13 @@ impl File {
             .with_context(|| format!("`{name}` in {SECRETS_FILE} must be text"))
     }
 
+    pub(super) async fn values(&self) -> Result<Vec<SecretString>> {
+        if !self.path.exists() {
+            return Ok(Vec::new());
+        }
+        Ok(self.decrypt().await?.values().filter_map(Value::as_str).map(Into::into).collect())
+    }
+
     async fn decrypt(&self) -> Result<Map<String, Value>> {
         ensure!(self.path.exists(), "there is no {SECRETS_FILE}");
         let values =

@@ -50,6 +50,12 @@ impl Project {
             .with_context(|| format!("cannot use `{name}` in {self}"))
     }
 
+    pub(super) async fn values(&self) -> Result<Vec<SecretString>> {
+        let mut state = self.state.lock().await;
+        let (_, entries) = self.open(&mut state).await?;
+        Ok(entries.values().filter_map(|entry| entry.value.clone()).collect())
+    }
+
     pub(super) async fn set(&self, secret: &Secret, value: SecretString) -> Result<()> {
         let (mut state, name) = (self.state.lock().await, secret.name());
         let (client, entries) = self.open(&mut state).await?;

@@ -38,6 +38,14 @@ impl Store {
         }
     }
 
+    /// Every value, even of a secret that the lab no longer needs.
+    pub async fn values(&self) -> Result<Vec<SecretString>> {
+        match &self.0 {
+            Place::File(file) => file.values().await,
+            Place::Infisical(project) => project.values().await,
+        }
+    }
+
     pub async fn set(&self, secret: &Secret, value: SecretString) -> Result<()> {
         match &self.0 {
             Place::File(file) => file.set(secret, value).await,

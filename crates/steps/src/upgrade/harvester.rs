@@ -34,6 +34,7 @@ impl Step for Upgrade<'_> {
     }
 
     async fn act(&self, progress: &Progress<'_>) -> Result<(), Failure> {
+        super::begin(self.site, Product::Harvester)?;
         // Its API is away for a while in the middle.
         let look = async || {
             let cluster = self.site.connect(Cluster::Harvester).await?;

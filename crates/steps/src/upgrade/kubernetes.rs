@@ -85,6 +85,7 @@ impl Step for Upgrade<'_> {
     }
 
     async fn act(&self, progress: &Progress<'_>) -> Result<(), Failure> {
+        super::begin(self.site, Product::Kubernetes)?;
         let (site, wanted) = (self.site, *self.platform.kubernetes);
         let nodes = gate(site, progress).await?;
         self.refuse_step_back().await?;

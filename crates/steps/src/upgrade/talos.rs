@@ -67,6 +67,7 @@ impl Step for Upgrade<'_> {
     }
 
     async fn act(&self, progress: &Progress<'_>) -> Result<(), Failure> {
+        super::begin(self.site, Product::Talos)?;
         let mut nodes = gate(self.site, progress).await?;
         for node in in_turn(self.platform) {
             let Some(live) = self.due(node, &nodes) else { continue };

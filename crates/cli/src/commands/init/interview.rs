@@ -31,8 +31,9 @@ struct Answers {
 /// Gives a lab file that passes `check`.
 pub(super) fn conduct(folder: &Path) -> Result<String> {
     output::note("A few questions. Enter takes the answer in brackets.");
+    let mut earlier = Vec::new();
     loop {
-        let answers = Answers::ask(folder)?;
+        let answers = Answers::ask(folder, &mut Round { earlier: &mut earlier, place: 0 })?;
         match answers.lab_file().and_then(checked) {
             Ok(text) => return Ok(text),
             Err(fault) => output::note(format_args!(
@@ -43,19 +44,20 @@ pub(super) fn conduct(folder: &Path) -> Result<String> {
 }
 
 impl Answers {
-    fn ask(folder: &Path) -> Result<Self> {
+    fn ask(folder: &Path, round: &mut Round<'_>) -> Result<Self> {
         let own = folder.file_name().and_then(|name| name.to_str()?.parse::<Name>().ok());
-        let name = ask(
+        let name = round.ask(
             "What is the lab called?",
             own.map_or("lab".to_owned(), |it| it.to_string()),
             parsed,
         )?;
-        let subnet: Ipv4Net = ask("Which subnet are the machines on?", "192.168.1.0/24", |text| {
-            let subnet: Ipv4Net = text.parse().map_err(|_| "write it as 192.168.1.0/24")?;
-            (subnet.prefix_len() <= 28)
-                .then(|| subnet.trunc())
-                .ok_or_else(|| "that is too small".to_owned())
-        })?;
+        let subnet: Ipv4Net =
+            round.ask("Which subnet are the machines on?", "192.168.1.0/24", |text| {
+                let subnet: Ipv4Net = text.parse().map_err(|_| "write it as 192.168.1.0/24")?;
+                (subnet.prefix_len() <= 28)
+                    .then(|| subnet.trunc())
+                    .ok_or_else(|| "that is too small".to_owned())
+            })?;
         let host = |place| subnet.hosts().nth(place).unwrap_or(subnet.network());
         let inside = |text: &str| {
             let address = text.parse().ok().filter(|address: &Ipv4Addr| subnet.contains(address));
@@ -64,21 +66,21 @@ impl Answers {
         Ok(Self {
             name,
             subnet,
-            gateway: ask("What is your router's address there?", host(0), inside)?,
-            has_dhcp: ask("Does it hand out addresses by DHCP?", "yes", yes_or_no)?,
-            workstation: ask("What is this workstation's address there?", host(4), inside)?,
-            first: ask(
-                "From which address on may the lab take some, clear of DHCP's?",
+            gateway: round.ask("What is your router's address there?", host(0), inside)?,
+            has_dhcp: round.ask("Does it hand out addresses by DHCP?", "yes", yes_or_no)?,
+            workstation: round.ask("What is this workstation's address there?", host(4), inside)?,
+            first: round.ask(
+                "From which address on may the lab take some that nothing else hands out?",
                 host(9),
                 inside,
             )?,
-            nodes: ask("How many machines will run VMs, with Harvester?", 1, |text| {
+            nodes: round.ask("How many machines will run VMs, with Harvester?", 1, |text| {
                 let count = text.parse().ok().filter(|count| (1..=MOST_NODES).contains(count));
                 count.ok_or_else(|| {
                     format!("write a number from 1 to {MOST_NODES}; lab.yaml takes more")
                 })
             })?,
-            remote: ask(
+            remote: round.ask(
                 "For Talos and Argo CD on one more machine, what is an empty git remote?",
                 "none",
                 |text| {
@@ -143,20 +145,40 @@ fn checked(text: String) -> Result<String, String> {
         .map_or(Ok(text), |error| Err(error.message))
 }
 
-/// Asks until the answer will do.
-fn ask<T>(
-    question: &str,
-    usual: impl std::fmt::Display,
-    read: impl Fn(&str) -> Result<T, String>,
-) -> Result<T> {
-    let usual = usual.to_string();
-    loop {
-        output::note(format_args!("{question} [{usual}]"));
-        let mut line = String::new();
-        ensure!(std::io::stdin().read_line(&mut line)? > 0, "the input ended; nothing was written");
-        match read(Some(line.trim()).filter(|it| !it.is_empty()).unwrap_or(&usual)) {
-            Ok(answer) => return Ok(answer),
-            Err(fault) => output::note(format_args!("{ATTENTION}{fault}{ATTENTION:#}")),
+/// One pass through the questions. What was typed in the one before is offered again.
+struct Round<'a> {
+    earlier: &'a mut Vec<Option<String>>,
+    place: usize,
+}
+
+impl Round<'_> {
+    /// Asks until the answer will do.
+    fn ask<T>(
+        &mut self,
+        question: &str,
+        usual: impl std::fmt::Display,
+        read: impl Fn(&str) -> Result<T, String>,
+    ) -> Result<T> {
+        self.place += 1;
+        self.earlier.resize(self.earlier.len().max(self.place), None);
+        let earlier = &mut self.earlier[self.place - 1];
+        let usual =
+            earlier.clone().filter(|it| read(it).is_ok()).unwrap_or_else(|| usual.to_string());
+        loop {
+            output::note(format_args!("{question} [{usual}]"));
+            let mut line = String::new();
+            ensure!(
+                std::io::stdin().read_line(&mut line)? > 0,
+                "the input ended; nothing was written"
+            );
+            let typed = Some(line.trim()).filter(|it| !it.is_empty());
+            match read(typed.unwrap_or(&usual)) {
+                Ok(answer) => {
+                    *earlier = typed.map(str::to_owned).or(earlier.take());
+                    return Ok(answer);
+                }
+                Err(fault) => output::note(format_args!("{ATTENTION}{fault}{ATTENTION:#}")),
+            }
         }
     }
 }

@@ -1,29 +1,34 @@
-//! Keeps from the page what may be a secret. None belongs in the lab file, but a finding may point
+//! Keeps from the web page, and from a support bundle, what may be a secret. None belongs in the lab file, but a finding may point
 //! at one that was put there, and a hand-written install config holds some by design.
 
-use seedbed_source::printable;
-use serde_json::Value;
-
-const MASK: &str = "••••";
+pub const MASK: &str = "••••";
 
 /// Parts of the keys of secrets, and of free-form sections, which may hold anything.
-const PARTS: [&str; 8] =
-    ["cloudinit", "credential", "passphrase", "passwd", "password", "secret", "token", "userdata"];
+const PARTS: [&str; 9] = [
+    "cloudinit",
+    "credential",
+    "login",
+    "passphrase",
+    "passwd",
+    "password",
+    "secret",
+    "token",
+    "userdata",
+];
 /// These count only at the end of a key, or a VM named `database` would be hidden.
 const ENDINGS: [&str; 11] = [
     "auth", "content", "data", "key", "keys", "pass", "patches", "pwd", "value", "values",
     "webhooks",
 ];
-const HARMLESS: [&str; 2] = ["metadata", "secrets"];
 
 /// A line of a file, as the part that may be shown and the rest.
-pub(crate) struct Line<'a> {
+pub struct Line<'a> {
     open: &'a str,
-    pub(crate) hidden: &'a str,
+    pub hidden: &'a str,
 }
 
 impl Line<'_> {
-    pub(crate) fn shown(&self) -> String {
+    pub fn shown(&self) -> String {
         let mask = if self.hidden.trim().is_empty() { "" } else { MASK };
         // Before a long line is cut short, which could leave half of a login.
         without_logins(self.open) + mask
@@ -32,7 +37,7 @@ impl Line<'_> {
 
 /// Hides all that follows a suspect key, on its line and below it. It goes by the look of the text,
 /// since the file may not parse.
-pub(crate) fn lines(text: &str) -> Vec<Line<'_>> {
+pub fn lines(text: &str) -> Vec<Line<'_>> {
     let mut suspect = None;
     let lines = text.split('\n').map(|line| {
         let line = line.trim_end_matches('\r');
@@ -71,16 +76,17 @@ fn suspect_value(line: &str) -> Option<usize> {
     Some(line.len() - line[colon + 1..].trim_start().len())
 }
 
-fn is_suspect(key: &str) -> bool {
+/// Whether a key, in lower case, is one that a secret may stand under.
+pub fn is_suspect(key: &str) -> bool {
     // A misspelt key is just what a finding points at.
     let resembles = PARTS.iter().any(|part| key.contains(part))
         || ENDINGS.iter().any(|ending| key.ends_with(ending))
         || PARTS.iter().any(|part| strsim::osa_distance(key, part) == 1);
-    resembles && !HARMLESS.contains(&key)
+    resembles && key != "metadata"
 }
 
 /// A message without what it quotes from `hidden`.
-pub(crate) fn quotations(message: &str, hidden: &str) -> String {
+pub fn quotations(message: &str, hidden: &str) -> String {
     let parts = message.split('`').enumerate().map(|(index, part)| {
         // A quotation may be cut short, or have lost its escapes, so its first word is enough.
         let first =
@@ -90,17 +96,8 @@ pub(crate) fn quotations(message: &str, hidden: &str) -> String {
     parts.collect::<Vec<_>>().join("`")
 }
 
-/// Takes logins out of every address in a message, and disarms what would reorder text.
-pub(crate) fn everywhere(message: &mut Value) {
-    match message {
-        Value::String(text) => *text = printable(&without_logins(text)),
-        Value::Array(items) => items.iter_mut().for_each(everywhere),
-        Value::Object(fields) => fields.values_mut().for_each(everywhere),
-        _ => {}
-    }
-}
-
-fn without_logins(text: &str) -> String {
+/// Takes the login out of every address.
+pub fn without_logins(text: &str) -> String {
     let parts = text.split("://").enumerate().map(|(index, part)| {
         let address = part.split(char::is_whitespace).next().unwrap_or_default();
         match address.rfind('@') {
@@ -127,6 +124,7 @@ mod tests {
             ("patches:\n- a: b\nvip: c", "patches:\n••••\nvip: c"),
             ("url: https://me:p@ss@host/a", "url: https://••••@host/a"),
             ("pasword: a\ndatabase:\n  cpu: 2", "pasword: ••••\ndatabase:\n  cpu: 2"),
+            ("secrets: { bmcLogin.hci: a }\nbmcLogin: b", "secrets: ••••\nbmcLogin: ••••"),
             ("url: ssh://git@host/a", "url: ssh://git@host/a"),
             ("metadata:\n  data: { size: 1TB }", "metadata:\n  data: { size: 1TB }"),
         ];
