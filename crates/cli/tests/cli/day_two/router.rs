@@ -6,9 +6,27 @@ use serde_json::Value;
 use super::{assert_plans, interrupt, listens, plan};
 use crate::support::{Lab, practice_lab, run};
 use crate::up::UP;
+use crate::up::interruption::{kill, start};
 
 fn secret(lab: &Lab, name: &str) -> String {
     lab.output("sops", &["decrypt", "--extract", &format!("[\"{name}\"]"), "secrets.sops.yaml"])
+}
+
+/// It sends no events, so it is killed once it has something in clear.
+fn kill_a_backup(lab: &Lab) {
+    let desk = lab.root.join(".seedbed/backup");
+    let is_killed = (0..20).any(|_| {
+        let (mut backup, _output) = start(lab, "backup");
+        while !desk.join("router").exists() {
+            if backup.try_wait().expect("it is ours").is_some() {
+                return false;
+            }
+            std::thread::sleep(std::time::Duration::from_millis(1));
+        }
+        kill(backup);
+        desk.exists()
+    });
+    assert!(is_killed, "every backup ended first");
 }
 
 #[test]
@@ -27,6 +45,14 @@ fn backed_up_restored_rotated_and_switched_off_and_on() {
         };
         let (first, _, _, last) = (backup(), backup(), backup(), backup());
         assert_eq!(last["removed"], Value::from(vec![first["file"].clone()]));
+        kill_a_backup(lab);
+        let last = backup();
+        assert!(!lab.root.join(".seedbed/backup").exists());
+        assert_eq!(
+            lab.root.join("backups").read_dir().unwrap().count(),
+            4,
+            "three, and .gitignore"
+        );
         let file = last["file"].as_str().unwrap();
         let (mut bytes, key) = (std::fs::read(file).unwrap(), secret(lab, "routerApiKey"));
         assert!(!String::from_utf8_lossy(&bytes).contains(&key));
