@@ -32,6 +32,7 @@ const PACKAGES: &[&str] = &[
     "xorriso",
 ];
 const TEST: [&str; 3] = ["test", "--workspace", "--locked"];
+const THREADS: &str = "RUST_TEST_THREADS";
 
 pub(crate) fn run(arguments: impl Iterator<Item = OsString>) -> Result<(), String> {
     // Installing mostly waits for the network, so it goes on beside the build.
@@ -52,7 +53,14 @@ pub(crate) fn run(arguments: impl Iterator<Item = OsString>) -> Result<(), Strin
         .chain(["tofu/bin", "sushy/bin"].map(|folder| target().join(folder)));
     let folders = std::env::split_paths(&inherited).chain(ours);
     let path = std::env::join_paths(folders).map_err(|error| error.to_string())?;
-    shell::run(cargo(&TEST).arg("--no-fail-fast").args(arguments).env("PATH", path))
+    let mut test = cargo(&TEST);
+    test.arg("--no-fail-fast").args(arguments).env("PATH", path);
+    shell::run(test.env(THREADS, std::env::var(THREADS).unwrap_or_else(|_| threads().to_string())))
+}
+
+/// One more than there are cores, since a rehearsal waits for half of its time.
+fn threads() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from) + 1
 }
 
 /// Seedbed fetches its pinned programs itself, and an example of the drivers asks it for all.

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::{assert_plans, assert_refused, cause, interrupt, kubectl, listens, plan};
 use crate::support::{Lab, eventually, fault, practice_lab};
 use crate::up::UP;
+use crate::up::interruption::ETCD_WAS_TOLD;
 
 const LAB: &str = include_str!("platform.yaml");
 const RELEASES: &str = "get nodes --no-headers --output=custom-columns=:.metadata.name,:.status.nodeInfo.osImage,:.status.nodeInfo.kubeletVersion";
@@ -172,7 +173,7 @@ fn the_first_node_dies_and_moves_to_the_spare(lab: &Lab) {
     lab.seedbed("up --yes --reinstall oak")
         .exits(1)
         .says("would lose its quorum, with no answer from one");
-    interrupt(lab, "up --yes --reinstall yew", &["leave/one", "leaving etcd"]);
+    interrupt(lab, "up --yes --reinstall yew", &["leave/one", ETCD_WAS_TOLD]);
     lab.seedbed("up --yes --reinstall yew").ok();
     lab.seedbed("status").ok().says("3 voting");
     kubectl(lab, "platform", "get configmap/kept");
@@ -194,7 +195,7 @@ fn a_node_is_drained_and_removed(lab: &Lab) {
         .exits(1)
         .says("erases the system disk of oak")
         .says("pass --yes");
-    interrupt(lab, &format!("up --yes {remove}"), &["leave/three", "leaving etcd"]);
+    interrupt(lab, &format!("up --yes {remove}"), &["leave/three", ETCD_WAS_TOLD]);
     lab.seedbed(&format!("up --yes {remove}")).ok();
     lab.seedbed("status").ok().says("2 voting");
     assert_eq!(kubectl(lab, "platform", "get nodes,pvc --output=name"), "node/one\nnode/two\n");

@@ -11,6 +11,10 @@ use seedbed_testkit::need;
 use super::{UP, assert_built_once};
 use crate::support::{Lab, practice_lab};
 
+/// The event that follows a member's removal from etcd, whatever it saw: etcd may carry out the
+/// removal and still let the call time out.
+pub(crate) const ETCD_WAS_TOLD: &str = r#"to leave etcd and switch off","seen":""#;
+
 /// Starts `up`, and returns once it has sent an event that holds all of `words`.
 pub(crate) fn start_until(lab: &Lab, words: &[&str]) -> Child {
     start_with_until(lab, UP, words)
@@ -38,11 +42,7 @@ pub(crate) fn read_until(events: &mut impl Iterator<Item = String>, words: &[&st
         earlier.push(event.clone());
         words.iter().all(|word| event.contains(word))
     });
-    assert!(
-        found,
-        "up ended before {words:?}:\n{}",
-        earlier[earlier.len().saturating_sub(30)..].join("\n")
-    );
+    assert!(found, "up ended before {words:?}:\n{}", earlier.join("\n"));
 }
 
 pub(crate) fn kill(mut child: Child) {

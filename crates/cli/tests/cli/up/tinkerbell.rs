@@ -5,7 +5,7 @@
 use seedbed_testkit::need;
 use serde_json::json;
 
-use super::interruption::{kill, start_until};
+use super::interruption::{ETCD_WAS_TOLD, kill, start_until};
 use super::{UP, upstream};
 use crate::support::Lab;
 
@@ -70,7 +70,7 @@ fn the_homelab_grows_from_a_seed_that_it_never_needs_again() {
         kill(start_until(lab, &["install/um760", "allow its network boot"]));
         lab.write("../pods.yaml", PODS);
         lab.kubectl("platform", &["apply", "--filename=../pods.yaml"]);
-        kill(start_until(lab, &["seed/retire", "leaving etcd"]));
+        kill(start_until(lab, &["seed/retire", ETCD_WAS_TOLD]));
         kill(start_until(lab, &["seed/retire", "the API to move"]));
         kill(start_until(lab, &["install/ms02-1", "workflow to end"]));
         forget();
