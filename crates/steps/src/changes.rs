@@ -4,6 +4,7 @@
 //! from the lab. The rest is asked, and a part that does not answer is said not to have.
 
 mod configs;
+mod live;
 mod manifests;
 mod nodes;
 mod refusals;
@@ -12,19 +13,15 @@ mod tenants;
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
-use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 pub(crate) use refusals::size;
-use seedbed_drivers::kubernetes::Kubernetes;
 use seedbed_plan::{Cluster, Removable, Removal, Upkeep};
 use serde::Serialize;
-use serde_json::Value;
 
+use self::live::Live;
 use crate::built::{self, CLUSTERS};
-use crate::{Site, health, remove, router};
-
-const CONNECT_WITHIN: Duration = Duration::from_secs(20);
+use crate::{Site, remove, router};
 
 /// One difference, in an operator's words.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -81,12 +78,6 @@ pub struct Survey {
     pub due: Vec<Upkeep>,
 }
 
-/// A cluster that answers.
-struct Live {
-    api: Kubernetes,
-    nodes: Vec<Value>,
-}
-
 /// One survey under way.
 struct Surveyor<'a> {
     site: &'a Site,
@@ -141,7 +132,7 @@ impl Site {
             found.unasked.push(format!("the lab: {closed:#}"));
             depth = Depth::Recorded;
         }
-        let [platform, harvester] = CLUSTERS.map(|cluster| self.ask(cluster, depth));
+        let [platform, harvester] = CLUSTERS.map(|cluster| live::ask(self, cluster, orders, depth));
         let (platform, harvester) = tokio::join!(platform, harvester);
         let live = [platform, harvester].map(|answer| {
             answer.unwrap_or_else(|silent| {
@@ -152,25 +143,6 @@ impl Site {
         let mut surveyor = Surveyor { site: self, orders, depth, live: &live, found };
         surveyor.run().await;
         surveyor.found
-    }
-
-    /// Nothing for a cluster that there is no call to ask.
-    async fn ask(&self, cluster: Cluster, depth: Depth) -> Result<Option<Live>> {
-        let has_begun = cluster == Cluster::Harvester || self.is_bootstrapped();
-        let exists =
-            !self.members(cluster).is_empty() && !built::nodes(&self.lab, cluster).is_empty();
-        if depth == Depth::Recorded || !has_begun || !exists {
-            return Ok(None);
-        }
-        let ask = async {
-            let api = match cluster {
-                Cluster::Platform => self.connect_platform().await?,
-                Cluster::Harvester => self.connect(cluster).await?,
-            };
-            Ok(Some(Live { nodes: api.list(health::NODES).await?, api }))
-        };
-        let answer = tokio::time::timeout(CONNECT_WITHIN, ask).await;
-        answer.context("no answer").flatten().context(cluster.title())
     }
 }
 

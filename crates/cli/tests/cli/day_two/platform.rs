@@ -168,8 +168,8 @@ fn the_first_node_dies_and_moves_to_the_spare(lab: &Lab) {
     cause("dies.ash");
     lab.edit("lab.yaml", "machine: ash", "machine: yew");
     lab.seedbed(UP).exits(1).says("it runs on ash, and cannot move; `seedbed up --reinstall yew`");
-    // Once the VIP has moved. Until then nothing can be judged.
-    eventually(|| plan(lab, "--reinstall yew").contains("change node/one: it leaves the platform"));
+    // It held the VIP, which is still on its way to another node.
+    assert_plans(lab, "--reinstall yew", &["change node/one: it leaves the platform"]);
     lab.seedbed("up --yes --reinstall oak")
         .exits(1)
         .says("would lose its quorum, with no answer from one");
